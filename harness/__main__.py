@@ -1,0 +1,3 @@
+from harness.cli.entry import main
+
+main()

@@ -1,0 +1,1 @@
+"""How entries are spelled on disk. Pure: these modules return text and write nothing."""

@@ -1,0 +1,1 @@
+"""One run: its folder, notes, transcript, prompt and tools."""

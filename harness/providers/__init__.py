@@ -1,0 +1,1 @@
+"""Our own message types, and the adapters that speak each provider's API."""

@@ -1,0 +1,1 @@
+"""A read-only view of a soul: identity, knowledge, skills and history."""
