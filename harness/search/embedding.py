@@ -1,0 +1,155 @@
+"""Sentence vectors from all-MiniLM-L6-v2, for search and the embedded judge. Both also work without them."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    Vectors = NDArray[np.float32]
+
+MODEL = "Xenova/all-MiniLM-L6-v2"
+DIMENSIONS = 384
+_FILES = ("tokenizer.json", "onnx/model_quantized.onnx")
+_PACKAGES = ("numpy", "onnxruntime", "tokenizers", "huggingface_hub")
+_MAX_TOKENS = 256
+_MAX_CHARACTERS = 4000
+_CACHED_TEXTS = 2048
+_PROBE_SECONDS = 3
+_NO_EXTRA = "the `local` extra is not installed (pip install 'soul-harness[local]')"
+_NOT_DOWNLOADED = f"the model {MODEL} has not been downloaded yet"
+
+
+class Embedder:
+    """Turns texts into unit vectors, so that a dot product is a cosine."""
+
+    def __init__(self, tokenizer_file: str, model_file: str) -> None:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 3
+        # One short text gains little from more threads; `embed` spreads many texts over the cores instead.
+        options.intra_op_num_threads = 1
+        self._session = onnxruntime.InferenceSession(model_file, options, providers=["CPUExecutionProvider"])
+        self._token_ids = _load_tokenizer(tokenizer_file)
+        self._vector = lru_cache(maxsize=_CACHED_TEXTS)(self._compute_vector)
+
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        """One row a text. Texts run singly, because an int8 model scales its activations by the whole batch."""
+        import numpy as np
+
+        clipped = [text[:_MAX_CHARACTERS] for text in texts]
+        if len(clipped) < 8:
+            rows = [self._vector(text) for text in clipped]
+        else:
+            from concurrent.futures import ThreadPoolExecutor
+
+            with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+                rows = list(pool.map(self._vector, clipped))
+        return np.array(rows, dtype=np.float32).reshape(len(rows), DIMENSIONS)
+
+    def token_vectors(self, text: str) -> Vectors:
+        """One row a word piece, in context and not normalised, between the opening and closing markers."""
+        import numpy as np
+
+        ids = self._token_ids(text[:_MAX_CHARACTERS].encode(errors="replace").decode())
+        if len(ids) > _MAX_TOKENS:
+            ids = [*ids[: _MAX_TOKENS - 1], ids[-1]]
+        row = np.array([ids], dtype=np.int64)
+        inputs = {"input_ids": row, "attention_mask": np.ones_like(row), "token_type_ids": np.zeros_like(row)}
+        states: Vectors = self._session.run(None, inputs)[0][0]
+        return states
+
+    def _compute_vector(self, text: str) -> Vectors:
+        mean = self.token_vectors(text).mean(axis=0)
+        unit: Vectors = mean / max(float(mean @ mean) ** 0.5, 1e-9)
+        return unit
+
+
+class _Loader:
+    """Remembers the embedder, or why there is none, so that a process tries the network at most once."""
+
+    def __init__(self) -> None:
+        self.embedder: Embedder | None = None
+        self.failure = ""
+        self._lock = threading.Lock()
+
+    def load(self, download: bool) -> Embedder | None:
+        with self._lock:
+            if self.embedder is None and not self.failure:
+                self._try(download)
+            return self.embedder
+
+    def _try(self, download: bool) -> None:
+        if not all(find_spec(package) for package in _PACKAGES):
+            self.failure = _NO_EXTRA
+            return
+        # These libraries share no base error, and vectors are optional: any failure means words alone.
+        try:
+            files = _cached_files() or (_download_files() if download else None)
+        except Exception as error:
+            self.failure = f"the model {MODEL} could not be downloaded ({_first_line(error)})"
+            return
+        try:
+            self.embedder = Embedder(*files) if files else None
+        except Exception as error:
+            self.failure = f"the model {MODEL} in the Hugging Face cache could not be loaded ({_first_line(error)})"
+
+
+_loader = _Loader()
+
+
+def load_embedder(download: bool = True) -> Embedder | None:
+    """The process's embedder, or None (see `unavailable_reason`). Only a first download uses the network."""
+    return None if _switched_off() else _loader.load(download)
+
+
+def unavailable_reason() -> str:
+    """Why `load_embedder` gave None, as a clause for a notice. Empty once an embedder is loaded."""
+    if _switched_off():
+        return "SOUL_EMBEDDINGS is off"
+    if _loader.embedder is not None:
+        return ""
+    return _loader.failure or (_NOT_DOWNLOADED if all(find_spec(name) for name in _PACKAGES) else _NO_EXTRA)
+
+
+def _switched_off() -> bool:
+    return os.environ.get("SOUL_EMBEDDINGS", "").strip().lower() in ("off", "0", "false", "no")
+
+
+def _cached_files() -> list[str] | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    found = [path for name in _FILES if isinstance(path := try_to_load_from_cache(MODEL, name), str)]
+    return found if len(found) == len(_FILES) else None
+
+
+def _download_files() -> list[str]:
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
+
+    # A download retries for about a minute when offline; this single request fails at once.
+    get_hf_file_metadata(hf_hub_url(MODEL, _FILES[0]), timeout=_PROBE_SECONDS)
+    return [str(hf_hub_download(MODEL, name)) for name in _FILES]
+
+
+def _load_tokenizer(path: str) -> Callable[[str], list[int]]:
+    import tokenizers
+
+    tokenizer: Any = tokenizers.Tokenizer.from_file(path)
+    if hasattr(tokenizer, "compile"):  # tokenizers 1.0
+        compiled = tokenizer.compile()
+        return lambda text: list(compiled.encode(text, padding=None, truncation=None).ids)
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    return lambda text: list(tokenizer.encode(text).ids)
+
+
+def _first_line(error: Exception) -> str:
+    return (str(error).strip().splitlines() or [type(error).__name__])[0][:160]
