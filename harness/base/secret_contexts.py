@@ -1,0 +1,211 @@
+"""Secrets that show by what stands before them: a name, a flag, a header, a URL or a sentence.
+
+The surer the context, the less the value has to look like a secret.
+"""
+
+import re
+from collections.abc import Iterator
+
+from harness.base.secret_shapes import oddness
+
+_PASSWORD = r"pass(?:word|wd|phrase|code)|(?<![a-z])(?:pass|pw|pwd)"
+_TOKEN = (
+    r"secret|token|credentials?|(?<![a-z])(?:auth|pat|creds|sig|cookie)"
+    r"|(?:api|access|secret|private|auth|account|signing|encryption|license|master|admin|deploy|service)[_ -]?key"
+)
+_SUFFIX = r"(?:_(?:base|value|prod|production|staging|dev|test|live|old|new|b64)|_?\d{1,2})?$"
+_PASSWORD_NAME = re.compile(rf"(?:{_PASSWORD}){_SUFFIX}")
+_TOKEN_NAME = re.compile(rf"(?:{_TOKEN}){_SUFFIX}")
+
+_NAMED = re.compile(
+    r"""(?<![\w.-])(?P<name>[\w.-]{2,80}+)(?:
+      (?:\\?["'`]|\*\*|\]){0,2}[ \t]{0,20}+(?P<sign>:=|=>|=(?!=)|:(?![:/]))(?:\*\*(?=\s))?[ \t]{0,20}+
+      |(?P<tag>>)
+    )|(?<![\w-])(?P<flag>--[\w-]{2,60}+)[ \t]{1,20}+(?!-)""",
+    re.VERBOSE | re.ASCII,
+)
+_SPOKEN = re.compile(
+    r"""(?<![a-z])(?P<name>pass(?:word|phrase|code)|passwd|token|secret|credentials?|(?:api)?key|bearer)\b[`*]{0,2}
+    (?P<verb>(?:\ (?:for|of|to|on|in)(?:\ [^\s,;]{1,40}+){1,5}?)?
+      \ (?:is|was|are|(?:set|changed|rotated|reset)\ to|to)(?:\ (?:now|still|just|set\ to))?:?
+      |\ (?:for|of)(?:\ [^\s,;:]{1,40}+){1,5}?:
+    )?\s{1,4}\(?""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_QUOTED = re.compile(r"""(\\?["']|`)([^\n]{0,400}?)(?<!\\)\1|[“‘]([^\n”’]{0,400}+)[”’]""")
+_UNQUOTED = re.compile(r"""["'`]?((?:(?![&;,][\w-]{1,40}=|\\[nr"]|</)[^\s"'`，。；、）])++)""")
+_SURE = tuple(
+    re.compile(pattern)
+    for pattern in (
+        r"://[^\s:/@]{0,200}+:(?!\d{1,5}[/?,])([^\s/\"`]{1,256})@(?=[\w\[$<{])",
+        r"://[^\s:/@]{1,200}+:(?!\d{1,5}[/?,])([^\s@\"`,\[\]]{1,256}+)@(?=\w)",
+        r"\bcurl\b[^\n]{0,200}? (?:-u ?|--user[ =])[\"']?[^\s:]{0,100}+:([^\s\"'`]++)",
+        r"\b(?:mysql|mysqldump|mysqladmin|mariadb)\b[^\n|;&]{0,200}? -p[\"']?([^\s\"'`]++)",
+        r"\b(?:sshpass|(?:docker|podman) login\b[^\n|;&]{0,200}?) -p ?[\"']?([^\s\"'`]++)",
+        r"\bredis-cli\b[^\n|;&]{0,200}? -a [\"']?([^\s\"'`]++)",
+        r"\b(?:IDENTIFIED BY|PASSWORD) '([^\n']{1,200}+)'",
+    )
+)
+_HEADER = re.compile(
+    r"(?i)authorization\\?[\"']?\]?[ \t]?[:=][ \t]{0,4}\\?[\"']?(?:(bearer|basic|token|bot|apikey|key) +)?([\w.~+/=-]++)"
+)
+_COOKIES = re.compile(r"(?i)cookie: ([^\n\"'`]++)")
+_COOKIE_VALUE = re.compile(r"=([^\s;]{12,}+)")
+_URL_USER = re.compile(r"://([\w-]{20,}+)@")
+
+_PLACEHOLDER = re.compile(
+    r"""\$(?:[{(].*|[A-Z_][A-Z0-9_]*|[a-z_:]+[A-Z_]*|\d)|<.*|\{.*|%[\w(]+[%)]s?|%s|\[.*|\(.*|!(?:Ref|Sub|vault|secret)
+    |.*(?:\.\.\.|…|\[REDACTED|\*\*\*).*|\W*|(?i:(?:\w{1,8}[_-]){0,3}x{3,}|(?:your|my|some|the)[_-][a-z_-]+
+      |[a-z_-]+[_-]here|change[_-]?me|redacted|placeholder|dummy|todo|tbd|n/a|pass(?:word)?|pwd?|token|secret|value
+      |true|false|yes|no|on|off|null|none|nil|undefined|unset|empty|str|string|bytes|int|bool|any|required|optional)""",
+    re.VERBOSE | re.DOTALL,
+)
+# Where a secret is kept, or code that fetches it.
+_REFERENCE = re.compile(
+    r"""(?:~|\.{1,2})?/[\w.-]{1,24}(?:/[\w.@-]*)*|[a-z][a-z0-9+]{1,15}://.*|arn:.*|\.[a-z.]+
+    |[a-z_.-][a-z0-9_.-]*(?:/[a-z0-9_.-]+)+/?|[\w-]+\.(?:json|ya?ml|toml|txt|pem|key|env|md|py|[jt]s|sh)
+    |[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|[A-Za-z_]+(?:\??\.[A-Za-z_]+)+|[A-Za-z_][\w.:]*[(\[<](?:.*[)\]>])?
+    |[a-z_][a-z_.]*[(\[].*""",
+    re.VERBOSE,
+)
+# Words with digits that describe a secret and are none.
+_TERM = re.compile(
+    r"""(?ix)(?:(?:base|sha|md|aes|rsa|[hre]s|ed|utf|pkcs|pbkdf|argon|oauth|[xvp]|u?int|ec|k|s)[-\#]?\d+(?:id?|s)?
+      |1password|auth0|[12]fa|\d[\d.,:]*\+?[a-z]{0,7})(?:[-/](?:[a-z]+|\d+))*"""
+)
+_UUID = re.compile(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_DESCRIPTION = re.compile(r"(?i)[a-z]+(?:ed|ing|ly|able)|wrong|invalid|incorrect|blank|same|unknown|hidden|\w{1,3}")
+_LONGEST_WEIGHED = 300
+
+
+def secrets_by_context(text: str) -> Iterator[tuple[int, int]]:
+    yield from _named_values(text)
+    yield from _spoken_values(text)
+    for pattern in _SURE:
+        yield from (match.span(1) for match in pattern.finditer(text) if not _is_placeholder(match[1]))
+    for match in _HEADER.finditer(text):
+        value = match[2].rstrip(".")
+        if _could_be_secret(value) and (_looks_made_up(value) or (match[1] and len(value) >= 16)):
+            yield match.start(2), match.start(2) + len(value)
+    for match in _COOKIES.finditer(text):
+        values = _COOKIE_VALUE.finditer(text, *match.span(1))
+        yield from (value.span(1) for value in values if _could_be_secret(value[1]) and _looks_made_up(value[1]))
+    yield from (match.span(1) for match in _URL_USER.finditer(text) if _looks_made_up(match[1]))
+
+
+def secrets_in_variable(name: str, value: str) -> Iterator[str]:
+    if "://" in value:
+        yield from (match[1] for match in _SURE[0].finditer(value) if not _is_placeholder(match[1]))
+    kind, value = _kind_of(name), value.strip()
+    if not kind or len(value) < 8 or _is_placeholder(value) or value.startswith(("/", "~", "./", "http")):
+        return
+    # Keys for local servers are often plain words, such as `not-needed`.
+    if kind == "password" or len(value) >= 16 or _looks_made_up(value):
+        yield value
+
+
+def _kind_of(name: str) -> str:
+    """One of password, token, key (which may as well be a map's or a cache's), or empty."""
+    if not re.search(r"(?i)pass|pw|secret|token|key|cred|auth|pat|sig|cookie", name) or name in ("PWD", "PASS", "pass"):
+        return ""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[.-]", "_", name).lower()
+    if re.search(r"(?:^|_)(?:public|publishable|page|next|no|is|has|use|ask|first|second|render)_[a-z]+$", words):
+        return ""
+    if _PASSWORD_NAME.search(words):
+        return "password"
+    if _TOKEN_NAME.search(words):
+        return "token"
+    return "key" if name.endswith("_KEY") or name == "key" else ""
+
+
+def _value_at(text: str, position: int) -> tuple[int, int, bool]:
+    """Where the value starts and ends, and whether it is in quotes."""
+    if quoted := _QUOTED.match(text, position):
+        start, end = quoted.span(quoted.lastindex or 0)
+        return start, end, True
+    if not (bare := _UNQUOTED.match(text, position)):
+        return position, position, False
+    value = bare[1].rstrip(".,;:")
+    for opening, closing in ("()", "[]", "{}"):
+        if opening not in value:
+            value = value.rstrip(closing + ".,;")
+    if value.startswith("**") and value.endswith("**") and value.strip("*"):
+        return bare.start(1) + 2, bare.start(1) + len(value) - 2, False
+    return bare.start(1), bare.start(1) + len(value), False
+
+
+def _named_values(text: str) -> Iterator[tuple[int, int]]:
+    position = 0
+    while match := _NAMED.search(text, position):
+        position = match.end()
+        name = match["name"] or match["flag"]
+        if not (kind := _kind_of(name)) or (match["tag"] and text[match.start() - 1 : match.start()] != "<"):
+            continue
+        start, end, quoted = _value_at(text, position)
+        value = text[start:end]
+        if _could_be_secret(value, literal=quoted and kind == "password" and text[position] != "`"):
+            # A setting, as opposed to prose or code: NAME=word, "name": "word", or `name: word` ending its line.
+            ends_line = text[end : end + 1] in ("", "\n", "\r", "<") and not _DESCRIPTION.fullmatch(value)
+            tight = match["sign"] == "=" and not match[0].endswith(" ")
+            setting = quoted or (tight and (name.isupper() or name.startswith("-")))
+            if _is_named_secret(kind, value, setting, loose=(ends_line or tight) and not _is_variable(value)):
+                yield start, end
+                position = end
+        if end - start > _LONGEST_WEIGHED:
+            position = end
+
+
+def _is_named_secret(kind: str, value: str, setting: bool, loose: bool) -> bool:
+    if kind == "password":
+        return setting or loose or _looks_made_up(value) or (value.isdigit() and len(value) >= 4)
+    if " " in value:
+        return False
+    if kind == "token":
+        return len(value) >= 6 and (_looks_made_up(value) or (setting and len(value) >= 12 and not _is_variable(value)))
+    return len(value) >= 16 and oddness(value) >= 0.45 and not _UUID.fullmatch(value)
+
+
+def _spoken_values(text: str) -> Iterator[tuple[int, int]]:
+    position = 0
+    while match := _SPOKEN.search(text, position):
+        start, end, quoted = _value_at(text, match.end())
+        value, name = text[start:end], match["name"].lower()
+        position = end if end - start > _LONGEST_WEIGHED else match.end()
+        if not _could_be_secret(value):
+            continue
+        password = name.startswith("pass")
+        if name == "key" and not re.search(rf"(?i)(?:{_TOKEN})$", text[max(match.start() - 12, 0) : match.end("name")]):
+            found = _is_named_secret("key", value, False, False) and not re.fullmatch(r"[0-9a-f]{40}", value)
+        elif password and match["verb"]:
+            phrase = value.count("-") >= 3 or (quoted and not _DESCRIPTION.fullmatch(value))
+            found = phrase or _looks_made_up(value) or (value.isdigit() and len(value) >= 6)
+        else:
+            found = " " not in value and len(value) >= (6 if password or match["verb"] else 12)
+            found = found and _looks_made_up(value)
+        if found:
+            yield start, end
+
+
+def _is_placeholder(value: str) -> bool:
+    return bool(_PLACEHOLDER.fullmatch(value[:_LONGEST_WEIGHED]))
+
+
+def _could_be_secret(value: str, literal: bool = False) -> bool:
+    if _is_placeholder(value):
+        return False
+    head = value[:_LONGEST_WEIGHED]
+    return literal or not _REFERENCE.fullmatch(head) or (len(head) >= 16 and oddness(head) >= 0.6 and "://" not in head)
+
+
+def _is_variable(value: str) -> bool:
+    return bool(re.fullmatch(r"[a-z]*(?:_[a-z]+)+|[A-Za-z][a-z]+(?:[A-Z][a-z]+)+|(?i:[a-z]*passw(?:or)?d)", value))
+
+
+def _looks_made_up(value: str) -> bool:
+    """Unlike a word, a number or a term: letters mixed with digits or signs, or noise."""
+    value = value[:_LONGEST_WEIGHED]
+    if value.isdigit():
+        return len(value) >= 12
+    if len(value) < 4 or not re.search(r"[A-Za-z]", value) or (_TERM.fullmatch(value) and not _UUID.fullmatch(value)):
+        return False
+    return bool(re.search(r"\d|\w[!@#$%^&*+]+\w", value)) or (len(value) >= 10 and oddness(value) >= 0.55)

@@ -1,0 +1,89 @@
+"""Taking secrets out of text, before it reaches a judge, a commit or a database."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+
+REDACTED = "[REDACTED]"
+
+_SHORTEST_BARE = 6
+# Removing one secret can change how its neighbour reads, so passes repeat until nothing changes.
+_MOST_PASSES = 6
+_MOST_SEARCHES = 200
+# Stock passwords that are also everyday words: removed beside `password=`, never from prose.
+_STOCK = r"(?i)postgres(ql)?|passwords?|secrets?|example|default|testing|develop(ment|er)|docker|ubuntu|vagrant|mariadb"
+
+
+def redact(text: str, known: Iterable[str] = ()) -> str:
+    """`text` with each secret replaced by [REDACTED]. `known` are secrets that `find_secrets` met elsewhere."""
+    bare = {*known, *_environment_secrets()}
+    for _ in range(_MOST_PASSES):
+        spans = _recognised(text)
+        bare.update(_distinctive(text, spans))
+        cleaned = _replace(text, [*spans, *_occurrences(text, bare)])
+        if cleaned == text:
+            break
+        text = cleaned
+    return text
+
+
+def find_secrets(text: str) -> list[str]:
+    """The secrets in `text`, once each, without those so short or common that removing them would damage prose."""
+    spans = [*_recognised(text), *_occurrences(text, set(_environment_secrets()))]
+    return list(dict.fromkeys(_distinctive(text, sorted(spans))))
+
+
+def _recognised(text: str) -> list[tuple[int, int]]:
+    # Imported here because compiling their patterns is most of the cost.
+    from harness.base.secret_contexts import secrets_by_context
+    from harness.base.secret_shapes import secrets_by_shape
+
+    return [*secrets_by_shape(text), *secrets_by_context(text)]
+
+
+def _environment_secrets() -> Iterator[str]:
+    from harness.base.secret_contexts import secrets_in_variable
+
+    for name, value in os.environ.items():
+        yield from filter(_is_distinctive, secrets_in_variable(name, value))
+
+
+def _is_distinctive(value: str) -> bool:
+    return len(value) >= _SHORTEST_BARE and REDACTED not in value and not re.fullmatch(_STOCK, value)
+
+
+def _distinctive(text: str, spans: list[tuple[int, int]]) -> Iterator[str]:
+    return filter(_is_distinctive, (text[start:end] for start, end in spans))
+
+
+def _occurrences(text: str, values: set[str]) -> Iterator[tuple[int, int]]:
+    # Masked, so that no value can match a part of an earlier marker.
+    text = text.replace(REDACTED, "\0" * len(REDACTED))
+    if len(values) > _MOST_SEARCHES:
+        # A search for each would be quadratic, so all but the longest are looked up as whole words.
+        for word in (r"\S+", r"[^\s\"'`,;:=@()<>]*[^\s\"'`,;:=@()<>.]|[.]+", r"[\w-]+"):
+            yield from (match.span() for match in re.finditer(word, text) if match[0] in values)
+        values = set(sorted(values, key=lambda value: (-len(value), value))[:_MOST_SEARCHES])
+    for value in filter(str.strip, values):
+        # A short run of letters or of digits may be an innocent part of a longer one.
+        whole_word = len(value) < 16 and (value.isalpha() or value.isdigit())
+        start = text.find(value)
+        while start >= 0:
+            end = start + len(value)
+            if not (whole_word and (_joins(text[start - 1 : start]) or _joins(text[end : end + 1]))):
+                yield start, end
+            start = text.find(value, end)
+
+
+def _joins(character: str) -> bool:
+    return character.isascii() and character.isalnum()
+
+
+def _replace(text: str, spans: list[tuple[int, int]]) -> str:
+    parts: list[str] = []
+    done = 0
+    for start, end in sorted(spans):
+        if start > done or not parts:
+            parts += [text[done:start], REDACTED]
+        done = max(done, end)
+    return "".join([*parts, text[done:]])
