@@ -1,0 +1,115 @@
+"""Anthropic's Messages API."""
+
+import json
+from collections.abc import Iterator, Set
+from contextlib import suppress
+from typing import Any
+
+from harness.providers.adapter import Adapter, Draft, system_parts
+from harness.providers.messages import Json, Message, Request, Stop, Usage
+from harness.providers.model import TextDelta, TransientError
+from harness.providers.structured import strict_schema
+
+DEFAULT_OUTPUT_TOKENS = 32_000
+_CACHE = {"cache_control": {"type": "ephemeral"}}
+_STOPS: dict[str, Stop] = {
+    "tool_use": "tools",
+    "end_turn": "end",
+    "stop_sequence": "end",
+    "refusal": "refusal",
+    "pause_turn": "pause",
+}
+_DELTA_FIELDS = ("text", "thinking", "signature", "partial_json")
+
+
+class AnthropicMessages(Adapter):
+    sdk_name = "anthropic"
+    path = "/v1/messages"
+
+    def client(self, sdk: Any, **options: Any) -> Any:
+        traces = "open_telemetry" in sdk.Anthropic.__init__.__code__.co_varnames
+        return sdk.Anthropic(**options, **({"open_telemetry": False} if traces else {}))
+
+    def dispensable(self, request: Request, complaint: str) -> list[str]:
+        return (["cache"] if "cache_control" in complaint else []) + super().dispensable(request, complaint)
+
+    def body(self, request: Request, refused: Set[str]) -> Json:
+        cache = {} if "cache" in refused else _CACHE
+        limit = request.max_output_tokens or DEFAULT_OUTPUT_TOKENS
+        body: Json = {"model": self.endpoint.model_id, "max_tokens": limit, "stream": True, **cache}
+        if parts := system_parts(request):
+            # Four marks are allowed, and the one above, which follows the history, is the fourth.
+            marked = {0, len(parts) - 2, len(parts) - 1}
+            body["system"] = [
+                {"type": "text", "text": part, **(cache if place in marked else {})} for place, part in enumerate(parts)
+            ]
+        if request.tools:
+            body["tools"] = [
+                {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+                for tool in request.tools
+            ]
+            if not request.may_call_tools:
+                body["tool_choice"] = {"type": "none"}
+        if request.schema and "schema" not in refused:
+            schema = strict_schema(request.schema, all_required=False)
+            body["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
+        return body
+
+    def items(self, message: Message, native: list[Json] | None) -> list[Json]:
+        blocks = native or [
+            *(
+                {"type": "tool_result", "tool_use_id": r.call_id, "content": r.text or "(no output)"}
+                | ({"is_error": True} if r.is_error else {})
+                for r in message.results
+            ),
+            *([{"type": "text", "text": message.text}] if message.text.strip() else []),
+            *({"type": "tool_use", "id": c.id, "name": c.name, "input": c.arguments} for c in message.calls),
+        ]
+        return [{"role": "assistant" if message.role == "assistant" else "user", "content": blocks}] if blocks else []
+
+    def read(self, events: Iterator[Json], draft: Draft) -> Iterator[TextDelta]:
+        blocks: dict[int, Json] = {}
+        counts: Json = {}
+        reason = None
+        for event in events:
+            kind = event.get("type")
+            if kind == "content_block_start":
+                blocks[event["index"]] = event["content_block"]
+            elif kind == "content_block_delta":
+                block, delta = blocks.setdefault(event["index"], {"type": "text"}), event["delta"]
+                for name in _DELTA_FIELDS:
+                    if piece := delta.get(name):
+                        block[name] = (block.get(name) or "") + piece
+                        if name in ("text", "thinking"):
+                            yield TextDelta(piece, thinking=name == "thinking")
+            elif kind in ("message_start", "message_delta"):
+                reported = event.get("message", event).get("usage") or {}
+                counts |= {name: count for name, count in reported.items() if isinstance(count, int)}
+                draft.usage = _usage(counts)
+                reason = event.get("delta", {}).get("stop_reason") or reason
+        if reason == "model_context_window_exceeded":
+            raise self.overflow()
+        if reason == "schema_enforcement_failed":
+            raise TransientError(f"{self.name} could not keep to the answer's schema.", "Try again.")
+        if reason:
+            _finish(list(blocks.values()), reason, draft)
+
+
+def _finish(blocks: list[Json], reason: str, draft: Draft) -> None:
+    for block in blocks:
+        if block["type"] == "tool_use":
+            arguments = block.pop("partial_json", "") or json.dumps(block.get("input") or {})
+            draft.calls.append((block.get("id"), block.get("name"), arguments))
+            with suppress(ValueError):  # Then the call is marked as broken, and this block is never sent back.
+                block["input"] = json.loads(arguments)
+    draft.text = "".join(block.get("text", "") for block in blocks if block["type"] == "text")
+    # Only `tool_use` shows that the calls are whole.
+    draft.stop = "length" if draft.calls and reason == "end_turn" else _STOPS.get(reason, "length")
+    if draft.stop != "length" and any(block["type"] not in ("text", "tool_use") for block in blocks):
+        draft.native = [block for block in blocks if block["type"] != "text" or block.get("text", "").strip()]
+
+
+def _usage(counts: Json) -> Usage:
+    cached = counts.get("cache_read_input_tokens", 0)
+    total = counts.get("input_tokens", 0) + counts.get("cache_creation_input_tokens", 0) + cached
+    return Usage(total, counts.get("output_tokens", 0), cached, 1)

@@ -1,0 +1,116 @@
+"""Chat Completions, as spoken by llama.cpp, Ollama, vLLM, OpenRouter and many more, each a little differently."""
+
+import json
+from collections.abc import Iterator, Set
+from typing import Any
+
+from harness.providers.adapter import Adapter, Draft, result_text, system_parts
+from harness.providers.failures import failure
+from harness.providers.messages import Json, Message, Request, Stop, Usage
+from harness.providers.model import TextDelta
+from harness.providers.structured import strict_schema
+
+# Several servers say `stop` after whole tool calls.
+_STOPS: dict[str, Stop] = {"tool_calls": "tools", "stop": "end", "eos": "end", "content_filter": "refusal"}
+_REFUSABLE = ("stream_options", "max_completion_tokens", "reasoning_effort", "cache_control")
+
+
+class ChatCompletions(Adapter):
+    sdk_name = "openai"
+    path = "/chat/completions"
+
+    def client(self, sdk: Any, **options: Any) -> Any:
+        client = sdk.OpenAI(**options)
+        if not self.name.startswith("chat/"):
+            # The SDK took these from OpenAI's variables, and they are no other provider's business.
+            client.organization = client.project = None
+        return client
+
+    def dispensable(self, request: Request, complaint: str) -> list[str]:
+        return [name for name in _REFUSABLE if name in complaint] + super().dispensable(request, complaint)
+
+    def body(self, request: Request, refused: Set[str]) -> Json:
+        body: Json = {"model": self.endpoint.model_id, "stream": True}
+        if "stream_options" not in refused:
+            body["stream_options"] = {"include_usage": True}
+        if "reasoning_effort" in refused:
+            # OpenAI's own models take tools through this API only with reasoning off.
+            body["reasoning_effort"] = "none"
+        if self.name.startswith("openrouter/anthropic/") and "cache_control" not in refused:
+            body["cache_control"] = {"type": "ephemeral"}
+        if parts := system_parts(request):
+            body["messages"] = [{"role": "system", "content": "\n\n".join(parts)}]
+        if request.max_output_tokens:
+            old_name = "max_completion_tokens" in refused or self.name.startswith("ollama/")
+            body["max_tokens" if old_name else "max_completion_tokens"] = request.max_output_tokens
+        if request.tools:
+            body["tools"] = [{"type": "function", "function": vars(tool)} for tool in request.tools]
+            if not request.may_call_tools:
+                body["tool_choice"] = "none"
+        if request.schema and "schema" not in refused:
+            answer = {"name": "answer", "schema": strict_schema(request.schema, all_required=True), "strict": True}
+            body["response_format"] = {"type": "json_schema", "json_schema": answer}
+        return body
+
+    def items(self, message: Message, native: list[Json] | None) -> list[Json]:
+        if message.role == "tool":
+            return [
+                {"role": "tool", "tool_call_id": result.call_id, "content": result_text(result.text, result.is_error)}
+                for result in message.results
+            ]
+        if not message.calls:
+            return [{"role": message.role, "content": message.text}] if message.text.strip() else []
+        reasoning, *signatures = native or [{}]
+        calls = [
+            {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": json.dumps(c.arguments)}}
+            for c in message.calls
+        ]
+        for call, signature in zip(calls, signatures, strict=False):
+            call |= signature
+        return [{"role": "assistant", "content": message.text or None, "tool_calls": calls, **reasoning}]
+
+    def read(self, events: Iterator[Json], draft: Draft) -> Iterator[TextDelta]:
+        calls: list[Json] = []
+        reasoning: Json = {}
+        reason = None
+        for event in events:
+            if event.get("usage"):
+                draft.usage = _usage(event["usage"])
+            for choice in event.get("choices") or ():
+                delta = choice.get("delta") or {}
+                if thought := delta.get("reasoning_content") or delta.get("reasoning"):
+                    yield TextDelta(thought, thinking=True)
+                for name in ("reasoning_content", "reasoning_details"):
+                    if delta.get(name):
+                        reasoning[name] = reasoning[name] + delta[name] if name in reasoning else delta[name]
+                if text := delta.get("content") or delta.get("refusal"):
+                    draft.text += text
+                    yield TextDelta(text)
+                for piece in delta.get("tool_calls") or ():
+                    _add_piece(calls, piece)
+                reason = choice.get("finish_reason") or reason
+                if reason == "error":
+                    raise failure(self.endpoint, None, choice.get("error"), {})
+        draft.calls = [(call["id"], call["name"], call["arguments"]) for call in calls]
+        draft.stop = _STOPS.get(reason, "length") if reason else None
+        if calls and (reasoning or any(call["signature"] for call in calls)):
+            draft.native = [reasoning, *(call["signature"] for call in calls)]
+
+
+def _add_piece(calls: list[Json], piece: Json) -> None:
+    """Some servers give every call the index 0, or none, so a new id also starts a new call."""
+    index, call_id, function = piece.get("index"), piece.get("id"), piece.get("function") or {}
+    call = next((call for call in reversed(calls) if call["index"] == index), None)
+    if call is None or (call_id and call["id"] and call_id != call["id"] and function.get("name")):
+        call = {"index": index, "id": call_id, "name": "", "arguments": "", "signature": {}}
+        calls.append(call)
+    call["name"] = call["name"] or function.get("name")
+    arguments = function.get("arguments") or ""
+    call["arguments"] += arguments if isinstance(arguments, str) else json.dumps(arguments)
+    if piece.get("extra_content"):
+        call["signature"] = {"extra_content": piece["extra_content"]}
+
+
+def _usage(counts: Json) -> Usage:
+    cached = (counts.get("prompt_tokens_details") or {}).get("cached_tokens")
+    return Usage(int(counts.get("prompt_tokens") or 0), int(counts.get("completion_tokens") or 0), int(cached or 0), 1)

@@ -1,0 +1,61 @@
+"""Chat Completions, as strict as OpenAI's own server is documented to be."""
+
+import json
+
+from tests.support.script import Call, Turn
+from tests.support.wire.responses import error, key
+from tests.support.wire.rules import check_strict_schema, check_tool, only_keys, pieces, require
+
+__all__ = ["error", "key"]
+
+PATH = "/v1/chat/completions"
+OVERFLOW = ("This model's maximum context length is 8192 tokens.", "context_length_exceeded")
+STOPS = {"end": "stop", "refusal": "content_filter"}
+FIELDS = "model messages tools tool_choice stream stream_options response_format max_completion_tokens max_tokens"
+
+
+def parse(seen):
+    body = seen.body
+    only_keys(body, f"{FIELDS} reasoning_effort", "body")
+    require(body.get("tools") != [] and ("tools" in body or "tool_choice" not in body), "tools must not be empty")
+    for tool in body.get("tools", ()):
+        check_tool(tool["function"]["name"], tool["function"]["parameters"])
+        seen.tools.append(tool["function"]["name"])
+    seen.may_call_tools = body.get("tool_choice") != "none"
+    if "response_format" in body:
+        seen.schema = body["response_format"]["json_schema"]["schema"]
+        check_strict_schema(seen.schema, all_required=True)
+    for place, message in enumerate(body["messages"]):
+        only_keys(message, "role content tool_calls tool_call_id reasoning_content", "message")
+        text = message.get("content") or ""
+        if message["role"] == "system":
+            require(place == 0, "the system message must come first")
+            seen.system = text
+        elif message["role"] == "tool":
+            failed = text.startswith("Error: ")
+            seen.turns.append(
+                Turn("tool", text.removeprefix("Error: "), call_id=message["tool_call_id"], is_error=failed)
+            )
+        else:
+            require(message.get("tool_calls") != [], "tool_calls must not be empty")
+            calls = [
+                Call(call["function"]["name"], json.loads(call["function"]["arguments"]), call["id"])
+                for call in message.get("tool_calls", ())
+            ]
+            seen.turns.append(Turn(message["role"], text, calls, thinking="reasoning_content" in message))
+
+
+def stream(seen, say, tokens):
+    """The events up to the last piece of content, then those that end the reply."""
+    deltas = [{"role": "assistant"}, *([{"reasoning_content": "Let me see."}] if say.thinking else [])]
+    deltas += [{"content": piece} for piece in pieces(say.text)]
+    for index, call in enumerate(say.calls):
+        deltas.append({"tool_calls": [{"index": index, "id": call.id, "function": {"name": call.name}}]})
+        deltas += [{"tool_calls": [{"index": index, "function": {"arguments": p}}]} for p in pieces(call.arguments)]
+    events = [{"choices": [{"index": 0, "delta": delta, "finish_reason": None}]} for delta in deltas]
+    reason = "tool_calls" if say.calls and say.stop == "end" else STOPS.get(say.stop, say.stop)
+    end = [{"choices": [{"index": 0, "delta": {}, "finish_reason": reason}]}]
+    if seen.body.get("stream_options", {}).get("include_usage"):
+        counts = {"prompt_tokens": tokens.fresh + tokens.cached, "completion_tokens": tokens.output}
+        end.append({"choices": [], "usage": counts | {"prompt_tokens_details": {"cached_tokens": tokens.cached}}})
+    return events[:-1], [events[-1], *end, "[DONE]"]
