@@ -47,7 +47,8 @@ _SURE = tuple(
     )
 )
 _HEADER = re.compile(
-    r"(?i)authorization\\?[\"']?\]?[ \t]?[:=][ \t]{0,4}\\?[\"']?(?:(bearer|basic|token|bot|apikey|key) +)?([\w.~+/=-]++)"
+    r"(?i)authorization\\?[\"']?\]?[ \t]?[:=][ \t]{0,4}\\?[\"']?"
+    r"(?:(bearer|basic|token|bot|apikey|key) +)?([\w.~+/=-]++)"
 )
 _COOKIES = re.compile(r"(?i)cookie: ([^\n\"'`]++)")
 _COOKIE_VALUE = re.compile(r"=([^\s;]{12,}+)")

@@ -66,7 +66,7 @@ def secrets_by_shape(text: str) -> Iterator[tuple[int, int]]:
         start, end = match.span()
         before = text[max(start - 16, 0) : start]
         if before.endswith("\\") and text[start] in "nrt":
-            start += 1
+            start, before = start + 1, ""
         if not _PUBLIC_LEAD.search(before) and _is_random_run(text[start:end], before, text[end : end + 6]):
             yield start, end
 

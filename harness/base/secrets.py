@@ -30,7 +30,7 @@ def redact(text: str, known: Iterable[str] = ()) -> str:
 def find_secrets(text: str) -> list[str]:
     """The secrets in `text`, once each, without those so short or common that removing them would damage prose."""
     spans = [*_recognised(text), *_occurrences(text, set(_environment_secrets()))]
-    return list(dict.fromkeys(_distinctive(text, sorted(spans))))
+    return list(dict.fromkeys(_distinctive(text, _merged(spans))))
 
 
 def _recognised(text: str) -> list[tuple[int, int]]:
@@ -79,11 +79,19 @@ def _joins(character: str) -> bool:
     return character.isascii() and character.isalnum()
 
 
-def _replace(text: str, spans: list[tuple[int, int]]) -> str:
-    parts: list[str] = []
-    done = 0
+def _merged(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    merged: list[tuple[int, int]] = []
     for start, end in sorted(spans):
-        if start > done or not parts:
-            parts += [text[done:start], REDACTED]
-        done = max(done, end)
-    return "".join([*parts, text[done:]])
+        if merged and start <= merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def _replace(text: str, spans: list[tuple[int, int]]) -> str:
+    kept, done = [], 0
+    for start, end in _merged(spans):
+        kept.append(text[done:start])
+        done = end
+    return REDACTED.join([*kept, text[done:]])
