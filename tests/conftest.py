@@ -3,6 +3,10 @@ import os
 import pytest
 from hypothesis import settings
 
+from harness.base.workspace import Workspace
+from harness.harvest.creation import open_soul
+from tests.support.cli import make_project
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -32,3 +36,22 @@ def isolated_environment(monkeypatch, tmp_path):
 @pytest.fixture
 def with_vectors(monkeypatch, isolated_environment):
     monkeypatch.delenv("SOUL_EMBEDDINGS")
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    return Workspace(tmp_path / "workspace")
+
+
+@pytest.fixture
+def the_soul(workspace):
+    """The workspace's default soul."""
+    return open_soul(workspace)
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """A git repository, which is also the current folder."""
+    folder = make_project(tmp_path / "project")
+    monkeypatch.chdir(folder)
+    return folder

@@ -1,0 +1,132 @@
+"""Settings, and where each comes from: flag, environment, soul, workspace, user, default, in that order."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from harness.base import notices, yaml_reader, yaml_writer
+from harness.base.errors import ConfigError, UsageError
+from harness.base.files import read_text_or, write_atomic
+from harness.base.workspace import Workspace
+
+
+class Setting(NamedTuple):
+    default: str | int
+    help: str
+    choices: tuple[str, ...] = ()
+    # Souls get cloned and workspaces get discovered, so neither may set what grants power.
+    trusted_only: bool = False
+    minimum: int = 0
+
+
+SETTINGS: dict[str, Setting] = {
+    "model": Setting("", "The model that runs tasks, as PROVIDER/ID. Unset: the default of a provider with a key."),
+    "judge": Setting("", "Who judges notes: a model, `embedded` or `command:PROGRAM`. Unset: the model, or embedded."),
+    "mode": Setting("ask", "What a run may do without asking.", ("plan", "ask", "edit", "auto"), trusted_only=True),
+    "review": Setting("auto", "Whether a promotion takes effect at once or waits for a person.", ("auto", "gated")),
+    "harvest_batch": Setting(12, "Notes in one request to a judge.", minimum=1),
+    "harvest_parallel": Setting(4, "Requests that a model or command judge gets at once.", minimum=1),
+    "harvest_max_turns": Setting(8, "Replies that a model judge may take over one request.", minimum=1),
+    "harvest_max_tokens": Setting(1_000_000, "Tokens after which a harvest starts no new request; 0 is no cap."),
+    "judge_timeout": Setting(600, "Seconds that a `command:` judge may take over one request.", minimum=1),
+}
+
+# Keys that belong to the file itself.
+_NOT_SETTINGS = ("format", "knowledge_format", "template")
+
+
+class Value(NamedTuple):
+    value: str | int
+    source: str
+
+
+def user_config_path() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "soul" / "config.yaml"
+
+
+def environment_name(name: str) -> str:
+    return f"SOUL_{name.upper()}"
+
+
+def needs_trust(name: str, value: object) -> bool:
+    return SETTINGS[name].trusted_only or str(value).strip().startswith("command:")
+
+
+class Settings:
+    def __init__(
+        self,
+        workspace: Workspace,
+        soul_settings: Mapping[str, Any] | None = None,
+        flags: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.workspace = workspace
+        user_path = user_config_path()
+        self._layers: list[tuple[str, Mapping[str, Any]]] = [
+            ("flag", {name: value for name, value in (flags or {}).items() if value is not None}),
+            ("environment", {name: os.environ.get(environment_name(name)) for name in SETTINGS}),
+            _file_layer("soul.yaml", soul_settings or {}, trusted=False),
+            _file_layer(str(workspace.config_path), _read(workspace.config_path), trusted=False),
+            _file_layer(str(user_path), _read(user_path), trusted=True),
+        ]
+
+    def lookup(self, name: str) -> Value:
+        for source, values in self._layers:
+            if values.get(name) not in (None, ""):
+                where = f"${environment_name(name)}" if source == "environment" else source
+                return Value(parse_setting(name, values[name], where), where)
+        return Value(SETTINGS[name].default, "default")
+
+    def text(self, name: str) -> str:
+        return str(self.lookup(name).value)
+
+    def number(self, name: str) -> int:
+        return int(self.lookup(name).value)
+
+
+def require_setting(name: str) -> Setting:
+    if name not in SETTINGS:
+        raise UsageError(f"There is no setting named {name!r}.", "`soul config` lists them.")
+    return SETTINGS[name]
+
+
+def parse_setting(name: str, raw: object, source: str) -> str | int:
+    setting = require_setting(name)
+    text = str(raw).strip()
+    fault = UsageError if source == "flag" else ConfigError
+    problem = f"{name} cannot be {raw!r}" + ("." if source == "flag" else f" (from {source}).")
+    if isinstance(raw, dict | list):
+        raise fault(problem, "Give a single value.")
+    if isinstance(setting.default, int):
+        digits = text.replace("_", "")
+        if not digits.isdecimal() or len(digits) > 15 or int(digits) < setting.minimum:
+            raise fault(problem, f"Give a whole number, {setting.minimum} or more.")
+        return int(digits)
+    if setting.choices and text.lower() not in setting.choices:
+        raise fault(problem, f"Choose from: {', '.join(setting.choices)}.")
+    return text.lower() if setting.choices else text
+
+
+def save_setting(path: Path, name: str, value: str | int | None) -> None:
+    """None removes the setting."""
+    text = read_text_or(path)
+    yaml_reader.load_mapping(text, str(path))
+    write_atomic(Path(os.path.realpath(path)), yaml_writer.edit(text, {name: value}))
+
+
+def _read(path: Path) -> dict[str, Any]:
+    return yaml_reader.load_mapping(read_text_or(path), str(path))
+
+
+def _file_layer(source: str, values: Mapping[str, Any], *, trusted: bool) -> tuple[str, dict[str, Any]]:
+    allowed = {}
+    for name, value in values.items():
+        if name in _NOT_SETTINGS:
+            continue
+        if name not in SETTINGS:
+            notices.warn(f"{source} sets {name!r}, which is not a setting, so it is ignored. See `soul config`.")
+        elif not trusted and needs_trust(name, value):
+            notices.warn(f"{source} may not set {name} to {value!r}, so it is ignored. Use a flag or `soul config`.")
+        else:
+            allowed[name] = value
+    return source, allowed

@@ -1,0 +1,155 @@
+"""Running git. Plain subprocesses: importing a git library costs more than most commands are allowed."""
+
+import os
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from harness.base.errors import GitError
+
+# Set by git for its hooks. Left in place, they would send our commands to the hook's repository.
+_REPOSITORY_VARIABLES = (
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_NAMESPACE",
+    "GIT_PREFIX",
+)
+_SETTINGS = (
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.quotePath=false",
+    "color.ui=false",
+    "log.showSignature=false",
+    "i18n.logOutputEncoding=UTF-8",
+)
+
+
+class Identity(NamedTuple):
+    name: str
+    email: str
+
+    @property
+    def actor(self) -> str:
+        """How OKF names a person."""
+        return "human:" + "-".join((self.email.partition("@")[0] or self.name).split())
+
+
+class Git:
+    def __init__(self, folder: Path, keep_open: Sequence[int] = ()) -> None:
+        """Each git process inherits `keep_open`, so a lock outlasts a child that survives us."""
+        self.folder = folder
+        self._keep_open = tuple(keep_open)
+
+    def start(self, *args: str, env: Mapping[str, str] | None = None) -> "subprocess.Popen[bytes]":
+        environment = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
+        environment |= {
+            "LC_ALL": "C",
+            "GIT_OPTIONAL_LOCKS": "0",
+            "GIT_LITERAL_PATHSPECS": "1",
+            "GIT_CEILING_DIRECTORIES": os.path.dirname(os.path.realpath(self.folder)),
+            **(env or {}),
+        }
+        settings = [part for setting in _SETTINGS for part in ("-c", setting)]
+        try:
+            return subprocess.Popen(
+                ["git", "-C", str(self.folder), *settings, *args],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env=environment,
+                pass_fds=self._keep_open,
+            )
+        except FileNotFoundError:
+            raise GitError(
+                "git is not installed, or not on PATH, and a soul is a git repository.",
+                "Install git (`apt install git`, or `xcode-select --install` on macOS) and try again.",
+            ) from None
+
+    def run(
+        self, *args: str, stdin: bytes = b"", check: bool = True, env: Mapping[str, str] | None = None
+    ) -> "subprocess.CompletedProcess[bytes]":
+        with self.start(*args, env=env) as process:
+            output, errors = process.communicate(stdin)
+        if check and process.returncode:
+            raise self.failure(args[0], errors)
+        return subprocess.CompletedProcess(args, process.returncode, output, errors)
+
+    def text(self, *args: str, check: bool = True) -> str:
+        """What the command prints; empty where it fails and `check` is off."""
+        result = self.run(*args, check=check)
+        return "" if result.returncode else result.stdout.decode(errors="replace").rstrip("\n")
+
+    def records(self, *args: str) -> Iterator[str]:
+        """NUL-separated output, read as it comes, so that a caller can stop early."""
+        with self.start(*args) as process:
+            assert process.stdout and process.stderr
+            try:
+                rest = b""
+                while chunk := process.stdout.read(1 << 16):
+                    *whole, rest = (rest + chunk).split(b"\0")
+                    yield from (record.decode(errors="replace") for record in whole)
+                if rest:
+                    yield rest.decode(errors="replace")
+                errors = process.stderr.read()
+                if process.wait():
+                    raise self.failure(args[0], errors)
+            finally:
+                process.kill()
+
+    def failure(self, command: str, errors: bytes) -> GitError:
+        said = " ".join(errors.decode(errors="replace").split())[:600] or "it was stopped"
+        return GitError(
+            f"git {command} failed in {self.folder}: {said}",
+            "Check that the folder is a writable repository on a disk with room, then try again.",
+        )
+
+    def resolve(self, revision: str) -> str | None:
+        """The commit's full id, or None where there is no such commit."""
+        if "\0" in revision:
+            return None
+        return (
+            self.text("rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}", check=False) or None
+        )
+
+    def is_ancestor(self, earlier: str, later: str) -> bool:
+        return self.run("merge-base", "--is-ancestor", earlier, later, check=False).returncode == 0
+
+    def person(self) -> Identity:
+        """Whoever is at the keyboard: their git identity, else their login name."""
+        name = os.environ.get("GIT_AUTHOR_NAME") or self.text("config", "user.name", check=False)
+        email = os.environ.get("GIT_AUTHOR_EMAIL") or self.text("config", "user.email", check=False)
+        name = name or os.environ.get("USER") or os.environ.get("LOGNAME") or "user"
+        return Identity(name, email or f"{'-'.join(name.split())}@localhost")
+
+    @contextmanager
+    def objects(self) -> Iterator["ObjectReader"]:
+        with self.start("cat-file", "--batch") as process:
+            assert process.stdin and process.stdout
+            yield ObjectReader(self, process.stdin, process.stdout)
+
+
+class ObjectReader:
+    """Many reads through one process."""
+
+    def __init__(self, git: Git, requests: IO[bytes], answers: IO[bytes]) -> None:
+        self._git, self._requests, self._answers = git, requests, answers
+
+    def blob(self, name: str) -> bytes | None:
+        """The content of an object id or `COMMIT:PATH`; None where that is no file."""
+        if "\n" in name:
+            return None
+        self._requests.write(os.fsencode(name) + b"\n")
+        self._requests.flush()
+        header = self._answers.readline().split()
+        if not header:
+            raise self._git.failure("cat-file", b"")
+        if not header[-1].isdigit():
+            return None
+        content = self._answers.read(int(header[-1]) + 1)[:-1]
+        return content if header[1] == b"blob" else None

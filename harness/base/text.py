@@ -1,0 +1,53 @@
+"""Small operations on stored text."""
+
+import re
+import unicodedata
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!\d\.)\s+(?=[^a-z])|(?<=[。！？])|\n\s*\n")
+
+
+def printable(text: str) -> str:
+    """Control characters spelled out, so that stored text cannot drive a terminal."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str, limit: int | None = None) -> str:
+    line = " ".join(printable(text).split())
+    return shorten(line, limit) if limit else line
+
+
+def shorten(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    cut = text[: limit - 1]
+    boundary = cut.rfind(" ")
+    return (cut[:boundary] if boundary > limit // 2 else cut).rstrip(" ,;:") + "…"
+
+
+def first_sentence(text: str, limit: int = 240) -> str:
+    prose = re.sub(r"(?m)^#{1,6} .*$", "", text[:4000]).strip() or text[:4000].strip("# \n")
+    return one_line(_SENTENCE_END.split(prose, maxsplit=1)[0], limit)
+
+
+def fold(text: str) -> str:
+    """The form in which two texts are the same word for word. Signs that carry meaning stay."""
+    words = re.sub(r"[`*\"“”]", "", unicodedata.normalize("NFKC", text).casefold()).split()
+    return " ".join(filter(None, (word.rstrip(".,;:!。") for word in words)))
+
+
+def slug(text: str, limit: int = 60) -> str:
+    """Lower-case ASCII words joined by hyphens; empty where the text has none."""
+    plain = unicodedata.normalize("NFKD", text.replace("'", "")).encode("ascii", "ignore").decode()
+    joined = "-".join(re.findall(r"[a-z0-9]+", plain.lower()))
+    return joined if len(joined) <= limit else joined[: limit + 1].rpartition("-")[0] or joined[:limit]
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def estimate_tokens(text: str) -> int:
+    """About four ASCII characters to a token, and one token for each other character."""
+    ascii_length = len(text.encode("ascii", "ignore"))
+    return (ascii_length + 3) // 4 + len(text) - ascii_length

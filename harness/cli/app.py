@@ -1,0 +1,95 @@
+"""The list of commands. A command's module is imported only when it runs, so `--help` imports none."""
+
+import importlib
+import sys
+from collections.abc import Sequence
+
+import click
+
+from harness import __version__
+from harness.base import notices
+from harness.base.errors import SoulError
+from harness.cli import output
+from harness.cli.failures import report_failure
+from harness.cli.shared_options import shared_options
+
+# heading: {command: (its module in cli/commands, its line in --help)}
+COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
+    "Start with these": {
+        "run": ("run", "Have a new instance do a task, then harvest its notes."),
+        "capture": ("notes", "Write down one observation, to be judged later."),
+        "harvest": ("harvest", "Judge pending notes, and commit those that pass."),
+    },
+    "Instances and notes": {
+        "resume": ("run", "Go on with an instance."),
+        "spawn": ("instances", "Make an instance, and start nothing."),
+        "ls": ("instances", "List instances."),
+        "retire": ("instances", "Harvest an instance, then archive it."),
+        "notes": ("notes", "List notes, and what became of them."),
+        "learn": ("harvest", "Harvest notes files that you already have."),
+    },
+    "What a soul knows": {
+        "status": ("status", "Show what waits, and how the last harvest went."),
+        "show": ("history", "Show the soul, one commit or one entry."),
+        "log": ("history", "List the soul's commits."),
+        "teach": ("teach", "Commit a lesson of your own, with no judge."),
+        "revert": ("revert", "Take back a promotion."),
+    },
+    "Set-up": {
+        "init": ("setup", "Make a workspace."),
+        "new": ("setup", "Make a soul."),
+        "use": ("setup", "Choose the default soul."),
+        "config": ("setup", "Show or change settings."),
+    },
+}
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for group in COMMANDS.values() for name in group]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        for group in COMMANDS.values():
+            if cmd_name in group:
+                module = importlib.import_module(f"harness.cli.commands.{group[cmd_name][0]}")
+                commands = (value for value in vars(module).values() if isinstance(value, click.Command))
+                return next(command for command in commands if command.name == cmd_name)
+        return None
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in self.list_commands(ctx) and not args[0].startswith("-") and not ctx.resilient_parsing:
+            import difflib
+
+            close = difflib.get_close_matches(args[0], self.list_commands(ctx), n=1)
+            ctx.fail(f"There is no command {args[0]!r}." + (f" Did you mean `soul {close[0]}`?" if close else ""))
+        return super().resolve_command(ctx, args)
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, group in COMMANDS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(10), line) for name, (_, line) in group.items()])
+        click.Command.format_options(self, ctx, formatter)
+
+
+@click.group("soul", cls=LazyGroup, params=shared_options(), context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="soul-harness %(version)s")
+def soul(**shared: object) -> None:
+    """Memory for AI agents that you can audit: runs take notes, a harvest judges them, git keeps what passes."""
+
+
+def run(arguments: Sequence[str]) -> int:
+    notices.listen(output.warn)
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="replace")
+    try:
+        return int(soul.main(list(arguments or ["--help"]), prog_name="soul", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except click.Abort:
+        return report_failure(KeyboardInterrupt(), as_json=False)
+    except (SoulError, OSError, KeyboardInterrupt) as error:
+        return report_failure(error, "--json" in arguments)

@@ -1,0 +1,74 @@
+"""The options that every command shares, and what they select."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, wraps
+from typing import Any
+
+import click
+
+from harness.base.config import Settings
+from harness.base.errors import UsageError
+from harness.base.project import Project
+from harness.base.workspace import Workspace
+from harness.cli.shared_options import SHARED, shared_options
+from harness.harvest.creation import open_soul
+from harness.instance.instance import Instance
+from harness.soul.soul import Soul
+
+
+@dataclass
+class Context:
+    home: str | None = None
+    soul_name: str | None = None
+    instance_name: str | None = None
+    project_folder: str | None = None
+    as_json: bool = False
+
+    @cached_property
+    def workspace(self) -> Workspace:
+        return Workspace.find(self.home)
+
+    @cached_property
+    def instance(self) -> Instance | None:
+        """The one named by -i, $SOUL_INSTANCE or the current folder."""
+        instance = Instance.current(self.workspace, self.instance_name)
+        if instance and self.soul_name and self.soul_name != instance.soul:
+            if self.instance_name:
+                raise UsageError(f"The instance {instance.id} belongs to {instance.soul}.", "Leave out -s.")
+            return None
+        return instance
+
+    @cached_property
+    def soul(self) -> Soul:
+        """The one named by -s, else the current instance's, else the default, which is made on first need."""
+        return open_soul(self.workspace, self.soul_name or (self.instance.soul if self.instance else None))
+
+    @cached_property
+    def project(self) -> Project:
+        own = self.instance.project if self.instance and not self.project_folder else None
+        return (own or Project.at(self.project_folder or ".")).with_root()
+
+    def settings(self, **flags: Any) -> Settings:
+        return self.soul.settings(flags)
+
+    def within(self, instance: Instance) -> "Context":
+        """The same options, for a command that has made or opened this instance."""
+        return replace(self, soul_name=None, instance_name=instance.id)
+
+
+def command(name: str) -> Callable[[Callable[..., int | None]], click.Command]:
+    """Makes a command whose function takes a Context first, and returns the exit code or None for 0."""
+
+    def decorate(function: Callable[..., int | None]) -> click.Command:
+        @wraps(function)
+        def invoke(**values: Any) -> int | None:
+            # A shared option may stand before the command's name or after it.
+            before = click.get_current_context().find_root().params
+            return function(Context(**{key: values.pop(key) or before.get(key) for key in SHARED}), **values)
+
+        made = click.command(name)(invoke)
+        made.params += shared_options()
+        return made
+
+    return decorate

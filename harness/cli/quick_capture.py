@@ -1,0 +1,73 @@
+"""`soul capture` with the standard library alone. Anything unusual on the command line is left to click."""
+
+import json
+import sys
+
+from harness.base.errors import SoulError
+from harness.base.files import decode
+from harness.base.workspace import Workspace
+from harness.cli.failures import report_failure
+from harness.instance.capture import MAX_NOTE_BYTES, capture_from_outside, check_text
+
+_OPTIONS = {
+    "--home": "home",
+    "-s": "soul",
+    "--soul": "soul",
+    "-i": "instance",
+    "--instance": "instance",
+    "--project": "project",
+}
+
+
+def try_capture(arguments: list[str]) -> int | None:
+    """The exit code, or None where this is not a plain capture."""
+    options: dict[str, str] = {}
+    words: list[str] = []
+    as_json = False
+    remaining = iter(arguments)
+    for argument in remaining:
+        name, equals, attached = argument.partition("=")
+        if argument == "--":
+            words += remaining
+        elif argument == "--json":
+            as_json = True
+        elif name in _OPTIONS and (value := attached if equals else next(remaining, "")):
+            options[_OPTIONS[name]] = value
+        elif argument.startswith("-") and argument != "-" and len(argument.split()) == 1:
+            return None
+        else:
+            words.append(argument)
+    if len(words) < 2 or words[0] != "capture":
+        return None
+    try:
+        capture_and_report(words[1:], as_json=as_json, **options)
+    except (SoulError, OSError, KeyboardInterrupt) as error:
+        return report_failure(error, as_json)
+    return 0
+
+
+def capture_and_report(
+    words: list[str],
+    *,
+    as_json: bool,
+    home: str | None = None,
+    soul: str | None = None,
+    instance: str | None = None,
+    project: str | None = None,
+) -> None:
+    text = _read_stdin() if words == ["-"] else " ".join(words)
+    owner, note = capture_from_outside(
+        Workspace.find(home), text, soul=soul, instance_name=instance, project_folder=project
+    )
+    if as_json:
+        print(json.dumps({"note": note, "instance": owner.id, "path": str(owner.notes_dir / f"{note}.md")}))
+    else:
+        print(f"Captured {note} in {owner.id}.")
+
+
+def _read_stdin() -> str:
+    room = MAX_NOTE_BYTES + 2  # For a closing line end.
+    data = sys.stdin.buffer.read(room + 1)
+    if len(data) > room:
+        check_text("x" * len(data))
+    return decode(data, "Standard input").rstrip("\n")

@@ -1,0 +1,158 @@
+"""An entry: one concept or one skill, whatever format it is stored in."""
+
+import hashlib
+from dataclasses import dataclass, field, replace
+from datetime import date
+from typing import Any
+
+from harness.base.clock import parse_time
+from harness.base.project import Project
+from harness.base.text import first_sentence, one_line
+
+KINDS = ("lesson", "decision", "preference", "state", "skill")
+CATEGORIES = ("preference", "project", "style", "technical", "feedback")
+SECTION_FOR_KIND = {"lesson": "lessons", "preference": "lessons", "decision": "decisions", "state": "state"}
+RESERVED_NAMES = ("index.md", "log.md")
+NOTE_RESOURCE = "soul://note/"
+
+
+def is_skill_path(path: str) -> bool:
+    parts = path.split("/")
+    return len(parts) == 3 and parts[0] == "skills" and parts[2] == "SKILL.md" and not parts[1].startswith(".")
+
+
+def is_concept_path(path: str) -> bool:
+    return (
+        path.startswith("knowledge/")
+        and path.endswith(".md")
+        and "/." not in path
+        and path.rpartition("/")[2] not in RESERVED_NAMES
+    )
+
+
+def is_entry_path(path: str) -> bool:
+    return is_concept_path(path) or is_skill_path(path)
+
+
+def section_of(path: str) -> str:
+    """The folder directly under knowledge/; `skills` for a skill; empty for a concept at the top."""
+    parts = path.split("/")
+    return "skills" if parts[0] == "skills" else parts[1] if len(parts) > 2 else ""
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value in (None, "") else [value]
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: str
+    fields: dict[str, Any] = field(default_factory=dict)
+    body: str = ""
+    # Set where the file is malformed. What could be read is still here.
+    problem: str = ""
+
+    def changed(self, body: str | None = None, **fields: Any) -> "Entry":
+        """A copy with these fields set. An empty value removes its field."""
+        kept = {key: value for key, value in (self.fields | fields).items() if key not in fields or value}
+        return replace(self, fields=kept, body=self.body if body is None else body.strip("\n"))
+
+    def text(self, key: str) -> str:
+        value = self.fields.get(key)
+        return value.strip() if isinstance(value, str) else ""
+
+    def items(self, key: str) -> list[Any]:
+        return as_list(self.fields.get(key))
+
+    @property
+    def is_skill(self) -> bool:
+        return is_skill_path(self.path)
+
+    @property
+    def name(self) -> str:
+        return self.path.split("/")[1] if self.is_skill else self.path.rpartition("/")[2].removesuffix(".md")
+
+    @property
+    def section(self) -> str:
+        return section_of(self.path)
+
+    @property
+    def kind(self) -> str:
+        if self.is_skill:
+            return "skill"
+        named = self.text("type").lower()
+        return named if named in SECTION_FOR_KIND else "lesson"
+
+    @property
+    def title(self) -> str:
+        heading = self.body.partition("\n")[0] if self.body.startswith("# ") else ""
+        return one_line(self.text("title") or heading[2:] or self.name.replace("-", " "))
+
+    @property
+    def description(self) -> str:
+        return one_line(self.text("description")) or first_sentence(self.body)
+
+    @property
+    def claim(self) -> str:
+        return self.body or self.text("description") or self.title
+
+    @property
+    def tags(self) -> list[str]:
+        return [str(tag) for tag in self.items("tags") if tag]
+
+    @property
+    def category(self) -> str:
+        return self.text("category")
+
+    @property
+    def scope(self) -> str:
+        return "project" if self.project or self.text("scope").lower() == "project" else "global"
+
+    @property
+    def project(self) -> Project | None:
+        return None if self.text("scope").lower() == "global" else Project.from_dict(self.fields.get("project"))
+
+    def applies_to(self, project: Project | None) -> bool:
+        own = self.project
+        return self.scope == "global" or bool(own and project and own.matches(project))
+
+    @property
+    def active(self) -> bool:
+        """False once superseded or retired: the file stays for links and history, and is never served."""
+        return self.text("status").lower() not in ("deprecated", "superseded", "retired")
+
+    def is_past_due(self, today: date) -> bool:
+        due = parse_time(self.text("stale_after"))
+        return due is not None and today >= due.date()
+
+    @property
+    def source_notes(self) -> list[str]:
+        resources = (str(source.get("resource")) for source in self.items("sources") if isinstance(source, dict))
+        return [resource.removeprefix(NOTE_RESOURCE) for resource in resources if resource.startswith(NOTE_RESOURCE)]
+
+    @property
+    def anchors(self) -> list[dict[str, Any]]:
+        """The project files that the claim depends on, each with at least a `path`."""
+        return [item if isinstance(item, dict) else {"path": str(item)} for item in self.items("anchors")]
+
+    @property
+    def generated(self) -> dict[str, Any]:
+        value = self.fields.get("generated")
+        return value if isinstance(value, dict) else {}
+
+    @property
+    def accepted_by(self) -> list[str]:
+        actors = (str(event.get("by")) for event in self.items("verified") if isinstance(event, dict))
+        return [actor for actor in actors if actor.startswith("human:")]
+
+    @property
+    def digest(self) -> str:
+        """Of the wording. A harvest stores it, so that a person's later edit shows without reading history."""
+        wording = " ".join(f"{self.title} {self.description} {self.body}".split())
+        return hashlib.sha256(wording.encode(errors="replace")).hexdigest()[:12]
+
+    @property
+    def protected(self) -> bool:
+        """True where a person wrote, edited or accepted it. Anything that no harvest wrote counts as theirs."""
+        by_person = str(self.generated.get("by")).startswith("human:")
+        return by_person or bool(self.accepted_by) or self.generated.get("digest") != self.digest

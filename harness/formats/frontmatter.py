@@ -1,0 +1,62 @@
+"""The one tolerant reader of markdown with frontmatter, and its writer."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from harness.base import yaml_reader, yaml_writer
+from harness.base.errors import LimitError, UnreadableError
+
+_OPENING = re.compile(r"\s*---[ \t]*\n")
+_CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.MULTILINE)
+_FIRST_KEY = re.compile(r"""\s*(?:#[^\n]*\n\s*)*(?:["']?[\w.$-]+["']?[ \t]*:(?:\s|\Z)|\{|\Z)""")
+
+
+class Document(NamedTuple):
+    fields: dict[str, Any]
+    body: str
+    problem: str = ""
+
+
+def split(text: str) -> tuple[str | None, str]:
+    """The frontmatter's text, if there is any, and all that follows. A rule at the top of prose is not frontmatter."""
+    opening = _OPENING.match(text)
+    closing = _CLOSING.search(text, opening.end()) if opening else None
+    if opening and closing and _FIRST_KEY.match(text, opening.end(), closing.start()):
+        return text[opening.end() : closing.start()], text[closing.end() :]
+    return None, text
+
+
+def parse(text: str, name: str) -> Document:
+    """Raises only LimitError. Any other fault is put in `problem`, beside what could be read."""
+    header, rest = split(text)
+    body = rest.strip("\n").rstrip()
+    if header is None:
+        opening = _OPENING.match(text)
+        unclosed = opening and body != "---" and _FIRST_KEY.match(text, opening.end())
+        return Document({}, body, f"{name} opens its frontmatter with `---` and never closes it." if unclosed else "")
+    try:
+        # The blank line stands for the opening rule, so that errors give the file's own line numbers.
+        return Document(yaml_reader.load_mapping("\n" + header, name), body)
+    except LimitError:
+        raise
+    except UnreadableError as error:
+        return Document(yaml_reader.salvage(header, name), body, error.message)
+
+
+def write(fields: Mapping[str, Any], body: str, previous: str | None = None) -> str:
+    """A new file, or `previous` with only what differs changed."""
+    header, rest = split(previous) if previous else (None, "")
+    if previous is None or header is None:
+        return f"---\n{yaml_writer.dump(fields)}---\n\n{body}\n"
+    old = parse(previous, "frontmatter")
+    changes = differences(old.fields, fields)
+    rest = rest if body == old.body else f"\n{body}\n"
+    if changes and header.lstrip().startswith("{"):
+        return f"---\n{yaml_writer.dump(fields)}---\n{rest}"
+    return f"---\n{yaml_writer.edit(header, changes)}---\n{rest}"
+
+
+def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
+    """The keys whose values differ, with None for those that are gone."""
+    return {key: new.get(key) for key in (*new, *old) if old.get(key) != new.get(key)}

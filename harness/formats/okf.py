@@ -1,0 +1,26 @@
+"""Open Knowledge Format v0.2: YAML frontmatter, then the claim. v0.1 files read the same way."""
+
+from collections.abc import Callable
+
+from harness.formats import frontmatter
+from harness.formats import listings as generated
+from harness.formats.entry import Entry
+
+_ROOT_FRONTMATTER = '---\nokf_version: "0.2"\n---\n\n'
+
+
+def parse(path: str, text: str) -> Entry:
+    return Entry(path, *frontmatter.parse(text, path))
+
+
+def write(entry: Entry, previous: str | None = None) -> str:
+    return frontmatter.write(entry.fields, entry.body, previous)
+
+
+def scaffold() -> dict[str, str]:
+    files = generated.scaffold()
+    return files | {generated.ROOT_INDEX: _ROOT_FRONTMATTER + files[generated.ROOT_INDEX]}
+
+
+def listings(event: generated.Event, read: Callable[[str], str | None]) -> dict[str, str | None]:
+    return generated.after(event, read)

@@ -1,0 +1,49 @@
+"""Agent Skills. The format allows few keys, so ours go under `metadata`, whose values must be strings."""
+
+from typing import Any
+
+from harness.base import yaml_reader
+from harness.base.errors import LimitError, UnreadableError
+from harness.base.yaml_writer import inline
+from harness.formats import frontmatter
+from harness.formats.entry import Entry
+
+MAX_DESCRIPTION = 1024
+
+_TEXT_FIELDS = ("title", "scope", "category", "stale_after")
+_STRUCTURED_FIELDS = ("tags", "project", "generated", "sources", "verified", "anchors", "related")
+_OUR_FIELDS = _TEXT_FIELDS + _STRUCTURED_FIELDS
+
+
+def parse(path: str, text: str) -> Entry:
+    fields, body, problem = frontmatter.parse(text, path)
+    metadata = fields.get("metadata")
+    if isinstance(metadata, dict):
+        ours = {key: _unpack(key, value, path) for key, value in metadata.items() if key in _OUR_FIELDS}
+        theirs = {key: value for key, value in metadata.items() if key not in _OUR_FIELDS}
+        fields = {key: value for key, value in fields.items() if key != "metadata"} | ours
+        if theirs:
+            fields["metadata"] = theirs
+    return Entry(path, fields, body, problem)
+
+
+def write(entry: Entry, previous: str | None = None) -> str:
+    fields = {"name": entry.name} | {key: value for key, value in entry.fields.items() if key not in _OUR_FIELDS}
+    theirs = fields.get("metadata")
+    metadata = (theirs if isinstance(theirs, dict) else {}) | {
+        key: value if isinstance(value, str) else inline(value)
+        for key, value in entry.fields.items()
+        if key in _OUR_FIELDS
+    }
+    return frontmatter.write(fields | {"metadata": metadata} if metadata else fields, entry.body, previous)
+
+
+def _unpack(key: str, value: Any, path: str) -> Any:
+    if key in _TEXT_FIELDS or not isinstance(value, str) or not value.startswith(("[", "{")):
+        return value
+    try:
+        return yaml_reader.load(value, path)
+    except LimitError:
+        raise
+    except UnreadableError:
+        return value

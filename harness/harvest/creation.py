@@ -1,0 +1,92 @@
+"""Making a soul."""
+
+import os
+import shutil
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from harness.base.errors import SoulError
+from harness.base.files import write_atomic
+from harness.base.git import Git
+from harness.base.locks import locked
+from harness.base.workspace import DEFAULT_SOUL, Workspace
+from harness.instance.instance import INBOX, Instance
+from harness.soul import templates
+from harness.soul.soul import BRANCH, Soul
+
+
+class SoulExistsError(SoulError):
+    pass
+
+
+def create_soul(
+    workspace: Workspace,
+    name: str,
+    template: str = templates.DEFAULT_TEMPLATE,
+    format_name: str = "okf",
+    review: str = "auto",
+) -> Soul:
+    files = templates.starting_files(name, template, format_name, review)
+    return install_soul(
+        workspace, name, lambda folder: first_commit(folder, files, f"Create {name} as a {template} soul")
+    )
+
+
+def open_soul(workspace: Workspace, name: str | None = None) -> Soul:
+    """The named soul or the default one, which is made on first need."""
+    name = workspace.pick_soul(name)
+    if not workspace.has_soul(name):
+        try:
+            return create_soul(workspace, name)
+        except SoulExistsError:
+            pass  # Another process was quicker.
+    return Soul(workspace, name)
+
+
+def install_soul(workspace: Workspace, name: str, build: Callable[[Path], None]) -> Soul:
+    """`build` fills an empty private folder, which then becomes the soul in one step."""
+    path = workspace.soul_path(name)
+    taken = SoulExistsError(f"A soul named {name} exists already, in {path}.", "Choose another name.")
+    if path.exists():
+        raise taken
+    workspace.create()
+    draft = workspace.souls_dir / f".{os.urandom(6).hex()}"
+    draft.mkdir(parents=True)
+    try:
+        build(draft)
+        with locked(workspace.cache_dir / "souls.lock", "The workspace"):
+            if path.exists():
+                raise taken
+            is_first = not workspace.soul_names()
+            draft.rename(path)
+            if is_first:
+                workspace.use(name)
+                _adopt_waiting_notes(workspace, name)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    return Soul(workspace, name)
+
+
+def first_commit(folder: Path, files: Mapping[str, str | bytes], subject: str) -> None:
+    git = Git(folder)
+    git.run("init", "--quiet", "--template=", env={"GIT_DEFAULT_REF_FORMAT": "files"})
+    git.run("symbolic-ref", "HEAD", BRANCH)
+    git.run("config", "core.autocrlf", "false")
+    for path, content in files.items():
+        write_atomic(folder / path, content, durable=False)
+    name, email = git.person()
+    identity = {
+        f"GIT_{who}_{what}": value
+        for who in ("AUTHOR", "COMMITTER")
+        for what, value in (("NAME", name), ("EMAIL", email))
+    }
+    git.run("add", "--all", "--force")
+    git.run("commit", "--quiet", "--no-gpg-sign", "-m", subject, env=identity)
+
+
+def _adopt_waiting_notes(workspace: Workspace, name: str) -> None:
+    """Notes captured before there was any soul were meant for the first one, whatever it is called."""
+    waiting, inbox = Instance(workspace, INBOX + DEFAULT_SOUL), Instance(workspace, INBOX + name)
+    if name != DEFAULT_SOUL and waiting.exists and not inbox.exists:
+        waiting.update(id=inbox.id, soul=name)
+        waiting.path.rename(inbox.path)

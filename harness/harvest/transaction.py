@@ -1,0 +1,217 @@
+"""The one way that a soul changes: commits are built privately, then published in one step.
+
+    with transaction(soul) as tx:
+        tx.commit({path: text}, message)
+
+Leaving the block publishes. An exception publishes nothing.
+"""
+
+import os
+import re
+import subprocess
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+
+from harness.base import clock
+from harness.base.errors import ConflictError, SoulError
+from harness.base.files import decode, read_bytes
+from harness.base.git import Git, Identity
+from harness.base.locks import locked
+from harness.harvest import publishing
+from harness.harvest.publishing import Plan
+from harness.instance.notes import Note
+from harness.instance.receipts import Receipt
+from harness.soul.message import Message
+from harness.soul.soul import BRANCH, Soul
+
+HARVESTER = Identity("memory-harvest", "memory-harvest@localhost")
+
+Files = Mapping[str, str | bytes | None]
+
+_SCRATCH_REF = b"refs/scratch"
+
+
+class UncommittedEditsError(ConflictError):
+    def __init__(self, soul: Soul, path: str) -> None:
+        super().__init__(
+            f"{path} has edits that are not committed, and they are never overwritten.",
+            f"Commit or discard them in {soul.path}, then try again.",
+        )
+
+
+@contextmanager
+def transaction(soul: Soul) -> Iterator["Transaction"]:
+    """Holds the soul's lock, so never call a model inside it."""
+    soul.head()
+    with ExitStack() as stack:
+        lock = stack.enter_context(locked(publishing.lock_path(soul), f"The soul {soul.name}"))
+        git = Git(soul.path, keep_open=[lock])
+        publishing.recover(soul, git)
+        publishing.require_ready(soul)
+        with ExitStack() as building:
+            tx = Transaction(soul, git, building)
+            yield tx
+            tx.finish_building()
+        publishing.publish(soul, git, tx.plan)
+
+
+def settle(soul: Soul) -> None:
+    """Finishes what a crash left undone, if anything."""
+    if publishing.journal_path(soul).exists():
+        with transaction(soul):
+            pass
+
+
+class Transaction:
+    def __init__(self, soul: Soul, git: Git, resources: ExitStack) -> None:
+        self.soul = soul
+        self.git = git
+        self.base = soul.head()
+        self.tip = self.base
+        self.plan = Plan()
+        self._resources = resources
+        self._objects = resources.enter_context(git.objects())
+        self._written: dict[str, bytes | None] = {}
+        self._importer: subprocess.Popen[bytes] | None = None
+        self._marks: dict[str, bytes] = {}
+        self._tree: dict[str, tuple[str, str]] | None = None
+        self._staged: set[str] | None = None
+        self._adopted: set[str] = set()
+
+    @property
+    def tree(self) -> dict[str, tuple[str, str]]:
+        """The mode and blob of each path in main as the transaction found it."""
+        if self._tree is None:
+            listing = os.fsdecode(self.git.run("ls-tree", "-r", "-z", self.base).stdout).split("\0")
+            rows = (row.partition("\t") for row in listing if row)
+            self._tree = {path: (facts[:6], facts.rpartition(" ")[2]) for facts, _, path in rows}
+        return self._tree
+
+    def paths(self, prefix: str = "") -> list[str]:
+        paths = (path for path in {*self.tree, *self._written} if path.startswith(prefix))
+        return sorted(path for path in paths if self._written.get(path, b"") is not None)
+
+    def read_bytes(self, path: str) -> bytes | None:
+        """The file as committed, this transaction's commits included."""
+        return self._written[path] if path in self._written else self._committed(path)
+
+    def read(self, path: str) -> str | None:
+        content = self.read_bytes(path)
+        return None if content is None else decode(content, path)
+
+    def is_taken(self, path: str) -> bool:
+        return self.read_bytes(path) is not None or os.path.lexists(self.soul.path / path)
+
+    def require_clean(self, path: str) -> None:
+        """Raises where a person has uncommitted edits to the file."""
+        if self._staged is None:
+            self._staged = set(self.git.records("diff-index", "--cached", "--name-only", "-z", self.base))
+        if path in self._adopted:
+            return
+        if path in self._staged or not publishing.working_file_is(self.soul, path, self._committed(path)):
+            raise UncommittedEditsError(self.soul, path)
+
+    def adopt_edits(self, path: str, author: Identity) -> None:
+        """Commits a person's own edits to one file, as theirs. Only for a command with which they ask to change it."""
+        try:
+            self.require_clean(path)
+        except UncommittedEditsError:
+            file = publishing.working_path(self.soul, path)
+            content = read_bytes(file) if file.exists() else None
+            self._adopted.add(path)
+            self.plan.adopted[path] = publishing.fingerprint(content)
+            if content != self.read_bytes(path):
+                self.commit({path: content}, Message(f"Edit {path} by hand"), author)
+
+    def commit(
+        self, files: Files, message: Message, author: Identity = HARVESTER, *, merging: str = "", force: bool = False
+    ) -> str:
+        """Adds a commit to main and returns its id. None deletes a file; `merging` is a second parent.
+
+        `force` is for generated files, whose hand edits stay in the working folder and out of the commit.
+        """
+        contents = {path: _encode(content) for path, content in files.items()}
+        if not force:
+            for path in contents:
+                self.require_clean(path)
+        self.tip = self._import(_SCRATCH_REF, contents, message, author, merging)
+        self._written |= contents
+        self.plan.refs[BRANCH] = (self.base, self.tip)
+        return self.tip
+
+    def commit_aside(self, files: Files, message: Message, author: Identity = HARVESTER) -> str:
+        """A commit on top of main that main does not get. Keep it with `move_ref`."""
+        contents = {path: _encode(content) for path, content in files.items()}
+        return self._import(_SCRATCH_REF + b"-aside", contents, message, author, "")
+
+    def move_ref(self, ref: str, old: str | None, new: str | None) -> None:
+        """Published with the commits, if the ref still holds `old`. None stands for no ref."""
+        self.plan.refs[ref] = (self.plan.refs.get(ref, (old,))[0], new)
+
+    def write_receipt(self, note: Note, receipt: Receipt | None) -> None:
+        """Written once the commits are published, by this process or by the next after a crash."""
+        self.plan.receipts.append((note.instance.id, note.path.name, receipt))
+
+    def finish_building(self) -> None:
+        if self._importer:
+            # Reset to nothing, the scratch branches are never written.
+            _, errors = self._importer.communicate(b"reset %s\n\nreset %s-aside\n\ndone\n" % ((_SCRATCH_REF,) * 2))
+            if self._importer.returncode:
+                raise self.git.failure("fast-import", errors)
+
+    def _committed(self, path: str) -> bytes | None:
+        return self._objects.blob(self.tree[path][1]) if path in self.tree else None
+
+    def _import(
+        self, branch: bytes, files: Mapping[str, bytes | None], message: Message, author: Identity, merging: str
+    ) -> str:
+        mark = b":%d" % (len(self._marks) + 1)
+        now = clock.now()
+        name, email = (re.sub(r"[<>\n\0]", "", part) for part in author)
+        parts = [
+            b"commit %s\nmark %s\n" % (branch, mark),
+            f"committer {name} <{email}> {int(now.timestamp())} {now:%z}\n".encode(errors="replace"),
+            _data(message.render().encode(errors="replace")),
+            b"from %s\n" % self._marks.get(self.tip, self.tip.encode()),
+            f"merge {merging}\n".encode() if merging else b"",
+        ]
+        for path, content in files.items():
+            publishing.working_path(self.soul, path)
+            mode = b"100755" if self.tree.get(path, ("",))[0] == "100755" else b"100644"
+            quoted = b'"%s"' % re.sub(rb'["\\\n]', lambda match: b"\\%03o" % match[0][0], os.fsencode(path))
+            parts.append(
+                b"D %s\n" % quoted if content is None else b"M %s inline %s\n%s" % (mode, quoted, _data(content))
+            )
+        sha = self._ask(b"".join(parts) + b"\nget-mark %s\n" % mark)
+        self._marks[sha] = mark
+        return sha
+
+    def _ask(self, commands: bytes) -> str:
+        if self._importer is None:
+            self._importer = self.git.start(
+                "-c", "core.fsync=objects,pack-metadata", "fast-import", "--quiet", "--done"
+            )
+            self._resources.callback(_stop, self._importer)
+        process = self._importer
+        assert process.stdin and process.stdout and process.stderr
+        with suppress(BrokenPipeError):
+            process.stdin.write(commands)
+            process.stdin.flush()
+        if answer := process.stdout.readline().decode().strip():
+            return answer
+        raise self.git.failure("fast-import", process.stderr.read())
+
+
+def _stop(process: "subprocess.Popen[bytes]") -> None:
+    if process.returncode is None:
+        process.kill()
+        with suppress(OSError, ValueError, SoulError):
+            process.communicate()
+
+
+def _encode(content: str | bytes | None) -> bytes | None:
+    return content.encode(errors="replace") if isinstance(content, str) else content
+
+
+def _data(content: bytes) -> bytes:
+    return b"data %d\n%s\n" % (len(content), content)

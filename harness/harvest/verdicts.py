@@ -1,0 +1,123 @@
+"""What a judge may answer. The field descriptions are the answer schema that a model reads."""
+
+import json
+import re
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+Outcome = Literal["promote", "merge", "supersede", "retire", "hold", "drop"]
+Kind = Literal["lesson", "decision", "preference", "state", "skill"]
+Category = Literal["preference", "project", "style", "technical", "feedback"]
+
+
+class Edit(BaseModel):
+    old: str = Field(description="Exact text that occurs once in the target's body.")
+    new: str = Field(description="What replaces it.")
+
+
+class Section(BaseModel):
+    name: str = Field(description="A folder name under knowledge/, in lower case with hyphens.")
+    reason: str = Field("", description="For a new section: why future instances need to navigate this knowledge.")
+    fits_role: bool = Field(True, description="False where the section is outside the soul's role.")
+
+
+class Verdict(BaseModel):
+    model_config = ConfigDict(extra="ignore", coerce_numbers_to_str=True)
+
+    note: str = Field(description="The id of the note. A note with several claims gets several verdicts.")
+    reason: str = Field(description="One or two sentences for the person who reviews this.")
+    outcome: Outcome
+    kind: Kind | None = Field(None, description="Needed for promote.")
+    target: str = Field(
+        "", description="For merge, supersede and retire: a neighbour's id, or note:ID of this request."
+    )
+    title: str = Field("", description="The claim in at most 70 characters. For a skill, the job that it does.")
+    body: str = Field("", description="The reworded claim or the steps, in markdown. Empty for a plain repeat.")
+    description: str = Field("", description="For a skill: what it does, and 'Use when ...'. Otherwise optional.")
+    edits: list[Edit] = Field([], description="For merge: changes to the target's body. The way to correct a skill.")
+    scope: Literal["project", "global"] | None = Field(None, description="global only if it holds in any project.")
+    category: Category | None = None
+    tags: list[str] = Field([], description="Up to five words that a search might use.")
+    anchors: list[str] = Field([], description="Project files that the claim depends on, relative to the project.")
+    stale_after: str = Field("", description="For state: the date, as YYYY-MM-DD, from which to doubt it.")
+    section: Section | None = Field(None, description="Only where the kind's usual section will not do.")
+    quotes: list[str] = Field([], description="Exact words from the note's evidence that support the claim.")
+    confirms: list[str] = Field([], description="Ids of held neighbours that this note confirms.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_means_absent(cls, value: Any) -> Any:
+        return {key: item for key, item in value.items() if item is not None} if isinstance(value, dict) else value
+
+
+class Answer(BaseModel):
+    verdicts: list[Verdict]
+
+
+class MalformedAnswerError(ValueError):
+    pass
+
+
+def strict_schema(model: type[BaseModel] = Answer) -> dict[str, Any]:
+    """The model's JSON schema in the subset that every provider's strict mode accepts."""
+    schema = model.model_json_schema()
+    definitions = schema.pop("$defs", {})
+
+    def tighten(node: Any) -> Any:
+        if isinstance(node, list):
+            return [tighten(item) for item in node]
+        if not isinstance(node, dict):
+            return node
+        if "$ref" in node:
+            return tighten(definitions[node["$ref"].rpartition("/")[2]])
+        tight = {key: tighten(item) for key, item in node.items() if key not in ("title", "default", "properties")}
+        if "properties" in node:
+            properties = {name: tighten(item) for name, item in node["properties"].items()}
+            tight |= {"properties": properties, "required": list(properties), "additionalProperties": False}
+        return tight
+
+    return dict(tighten(schema))
+
+
+def json_values(text: str) -> list[Any]:
+    """The JSON in a reply: one value, JSON Lines, or either inside a code fence or prose. Nothing cut off counts."""
+    decoder = json.JSONDecoder()
+    opening = re.compile(r'\{\s*"|\[\s*[{\]]')
+    values, position = [], 0
+    while match := opening.search(text, position):
+        try:
+            value, position = decoder.raw_decode(text, match.start())
+        except (ValueError, RecursionError) as error:
+            raise MalformedAnswerError(f"the answer is not whole JSON ({error})") from None
+        values.append(value)
+    if not values:
+        raise MalformedAnswerError("the answer holds no JSON" if text.strip() else "the answer is empty")
+    return values
+
+
+def parse_verdicts(value: Any) -> tuple[list[Verdict], dict[str, str]]:
+    """The valid verdicts, and by note id what is wrong with the others."""
+    verdicts: list[Verdict] = []
+    faults: dict[str, str] = {}
+    for item in _flatten(value):
+        try:
+            verdicts.append(Verdict.model_validate(item))
+        except ValidationError as error:
+            first = error.errors()[0]
+            note = str(item.get("note")) if isinstance(item, dict) else ""
+            faults[note] = f"`{'.'.join(map(str, first['loc']))}` does not fit the schema: {first['msg']}"
+    return verdicts, faults
+
+
+def _flatten(value: Any) -> list[Any]:
+    found, stack = [], [value]
+    while stack:
+        item = stack.pop()
+        if isinstance(item, dict) and isinstance(item.get("verdicts"), list):
+            item = item["verdicts"]
+        if isinstance(item, list):
+            stack.extend(reversed(item))
+        else:
+            found.append(item)
+    return found

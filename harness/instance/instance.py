@@ -1,0 +1,210 @@
+"""An instance's folder. `soul capture` comes through here, so nothing heavy is imported."""
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+from harness.base import clock
+from harness.base.errors import NotFoundError, UnreadableError, UsageError, require_format
+from harness.base.files import append_line, read_json, read_text_or, write_atomic, write_json
+from harness.base.locks import is_locked, locked
+from harness.base.project import Project
+from harness.base.workspace import Workspace
+
+FORMAT = 1
+INBOX = "inbox-"
+
+_RECORD = "instance.json"
+_EMPTY_STATE = "# State\n\nNothing has been done yet.\n"
+
+
+class Instance:
+    """`kind` is run, spawn, chat, learn, inbox and so on; `status` is spawned, running, done, retired and so on."""
+
+    def __init__(self, workspace: Workspace, instance_id: str) -> None:
+        self.workspace = workspace
+        self.id = instance_id
+        self.path = workspace.instances_dir / instance_id
+        self.notes_dir = self.path / "notes"
+        self.task_path = self.path / "TASK.md"
+        self.state_path = self.path / "STATE.md"
+        self.log_path = self.path / "log.md"
+        self.transcript_path = self.path / "transcript.jsonl"
+        self._record: dict[str, Any] | None = None
+
+    @classmethod
+    def create(
+        cls,
+        workspace: Workspace,
+        soul: str,
+        project: Project | None,
+        task: str = "",
+        *,
+        kind: str = "spawn",
+        instance_id: str = "",
+        **fields: Any,
+    ) -> "Instance":
+        """`fields` go into instance.json. Where `instance_id` exists already, that instance is returned."""
+        workspace.create()
+        instance = cls(workspace, instance_id or time.strftime("%Y%m%d-%H%M%S-", time.gmtime()) + os.urandom(3).hex())
+        # Built beside its place and renamed, so that nobody sees half an instance.
+        draft = cls(workspace, f".{os.urandom(6).hex()}")
+        draft.notes_dir.mkdir(parents=True)
+        record = {
+            "format": FORMAT,
+            "id": instance.id,
+            "kind": kind,
+            "soul": soul,
+            "soul_commit": None,
+            "project": project.as_dict() if project else None,
+            "model": None,
+            "status": "spawned",
+            "created": clock.now().isoformat(),
+            "usage": {},
+        }
+        write_json(draft.path / _RECORD, record | fields)
+        write_atomic(draft.task_path, task.strip() + "\n", durable=False)
+        write_atomic(draft.state_path, _EMPTY_STATE, durable=False)
+        write_atomic(draft.log_path, "# Log\n\n", durable=False)
+        try:
+            draft.path.rename(instance.path)
+        except OSError:
+            import shutil
+
+            shutil.rmtree(draft.path)
+            if not instance.exists:
+                raise
+        return instance
+
+    @classmethod
+    def inbox(cls, workspace: Workspace, soul: str) -> "Instance":
+        """The soul's standing instance, for notes captured outside any run."""
+        instance = cls(workspace, INBOX + soul)
+        if instance.exists:
+            return instance
+        return cls.create(workspace, soul, None, kind="inbox", instance_id=instance.id, status="open")
+
+    @classmethod
+    def open(cls, workspace: Workspace, name: str) -> "Instance":
+        """By its id, its folder, or a start or end of its id that no other has."""
+        folder = Path(os.path.realpath(name)) if "/" in name else None
+        if folder and folder.parent == Path(os.path.realpath(workspace.instances_dir)):
+            name = folder.name
+        if "/" not in name and not name.startswith(".") and name and cls(workspace, name).exists:
+            return cls(workspace, name)
+        found = [each for each in cls.all(workspace) if name and (each.id.startswith(name) or each.id.endswith(name))]
+        if len(found) > 1:
+            ids = ", ".join(each.id for each in found[:5])
+            raise UsageError(f"{name!r} fits {len(found)} instances, such as {ids}.", "Give more of the id.")
+        if not found:
+            raise NotFoundError(f"There is no instance {name!r} in {workspace.root}.", "`soul ls` lists them.")
+        return found[0]
+
+    @classmethod
+    def current(cls, workspace: Workspace, name: str | None = None) -> "Instance | None":
+        """`name`, else $SOUL_INSTANCE, else the one whose folder we are in."""
+        if named := name or os.environ.get("SOUL_INSTANCE"):
+            return cls.open(workspace, named)
+        here, instances = Path.cwd(), Path(os.path.realpath(workspace.instances_dir))
+        if here != instances and here.is_relative_to(instances):
+            return cls.open(workspace, here.relative_to(instances).parts[0])
+        return None
+
+    @classmethod
+    def all(cls, workspace: Workspace) -> list["Instance"]:
+        """In order of id. No record is read, so one that is broken fails only when it is used."""
+        if not workspace.instances_dir.is_dir():
+            return []
+        folders = (item for item in os.scandir(workspace.instances_dir) if item.is_dir(follow_symlinks=False))
+        return [cls(workspace, name) for name in sorted(item.name for item in folders) if not name.startswith(".")]
+
+    @property
+    def exists(self) -> bool:
+        return (self.path / _RECORD).exists()
+
+    @property
+    def record(self) -> dict[str, Any]:
+        if self._record is None:
+            path = self.path / _RECORD
+            try:
+                record = read_json(path)
+            except FileNotFoundError:
+                raise UnreadableError(f"{path} is missing.", "Restore it, or move that folder away.") from None
+            require_format(record.get("format"), FORMAT, f"The instance {self.id}")
+            if not isinstance(record.get("soul"), str):
+                raise UnreadableError(f"{path} names no soul.", 'Add a "soul" field.')
+            self._record = record
+        return self._record
+
+    def update(self, **fields: Any) -> None:
+        with locked(self.path / ".record.lock", f"The instance {self.id}"):
+            self._record = None
+            self._record = self.record | fields
+            write_json(self.path / _RECORD, self._record)
+
+    @property
+    def soul(self) -> str:
+        return str(self.record["soul"])
+
+    @property
+    def kind(self) -> str:
+        return str(self.record.get("kind"))
+
+    @property
+    def project(self) -> Project | None:
+        return Project.from_dict(self.record.get("project"))
+
+    @property
+    def status(self) -> str:
+        """A run that was killed could not say so, but its lock died with it."""
+        status = str(self.record.get("status"))
+        return "interrupted" if status == "running" and not self.is_live else status
+
+    @property
+    def is_live(self) -> bool:
+        return is_locked(self.path / ".running.lock")
+
+    def running(self) -> AbstractContextManager[int]:
+        """Held while an agent works in this instance, so that two never do."""
+        return locked(self.path / ".running.lock", f"The instance {self.id}", wait=0.5)
+
+    @property
+    def task(self) -> str:
+        return read_text_or(self.task_path).strip()
+
+    @property
+    def state(self) -> str:
+        return read_text_or(self.state_path)
+
+    def log(self, line: str) -> None:
+        append_line(self.log_path, f"- {clock.stamp()} {' '.join(line.split())}")
+
+    def record_use(self, path: str, how: str, **details: Any) -> None:
+        """Notes that this instance was given, opened or commented on an entry. Use makes no commit."""
+        append_line(self.path / "uses.jsonl", json.dumps({"at": clock.stamp(), "path": path, "how": how, **details}))
+
+    def uses(self) -> Iterator[dict[str, Any]]:
+        return read_json_lines(self.path / "uses.jsonl")
+
+    def served(self) -> set[str]:
+        """The entries that this instance has seen. It never counts as a source for them."""
+        return {str(use.get("path")) for use in self.uses()}
+
+
+def read_json_lines(path: Path) -> Iterator[dict[str, Any]]:
+    """Passes over a line that a crash tore."""
+    try:
+        with open(path, "rb") as file:
+            for line in file:
+                try:
+                    record = json.loads(line)
+                except (ValueError, RecursionError):
+                    continue
+                if isinstance(record, dict):
+                    yield record
+    except FileNotFoundError:
+        return

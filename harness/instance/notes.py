@@ -1,0 +1,156 @@
+"""Reading an instance's notes, whether they were captured or dropped in by hand."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from harness.base import clock, notices
+from harness.base.errors import LimitError, NewerFormatError, NotFoundError, UnreadableError, UsageError
+from harness.base.files import KIB, read_text
+from harness.base.project import Project
+from harness.base.workspace import Workspace
+from harness.formats import frontmatter
+from harness.instance.capture import MAX_NOTE_BYTES
+from harness.instance.instance import Instance
+
+_CAPTURED_NAME = re.compile(r"\d{8}-\d{6}-[0-9a-f]{10}")
+_SUFFIXES = (".md", ".markdown", ".txt")
+_HEADER_ROOM = 16 * KIB
+
+
+@dataclass(frozen=True)
+class Note:
+    id: str
+    instance: Instance
+    path: Path
+    text: str
+    captured: datetime
+    # Recorded by the harness: agent, cli, file, feedback, reflector, transcript, or hand for a dropped file.
+    origin: str
+    project: Project | None
+    stamps: dict[str, Any] = field(default_factory=dict, compare=False)
+
+    @property
+    def digest(self) -> str:
+        """A note that is edited after its verdict has another digest, and is pending again."""
+        return hashlib.sha256(self.text.encode(errors="replace")).hexdigest()[:12]
+
+    def stamp(self, key: str) -> str:
+        value = self.stamps.get(key)
+        return value if isinstance(value, str) else ""
+
+    @property
+    def observed(self) -> datetime:
+        """When it was seen: the date that its file gave it, else the time of capture."""
+        return clock.parse_time(self.stamp("date")) or self.captured
+
+
+def note_files(instance: Instance) -> list[os.DirEntry[str]]:
+    try:
+        items = list(os.scandir(instance.notes_dir))
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except OSError as error:
+        notices.warn(f"{instance.notes_dir} cannot be read: {error.strerror}.")
+        return []
+    files = (item for item in items if item.name.lower().endswith(_SUFFIXES) and not item.name.startswith("."))
+    return sorted(files, key=lambda item: item.name)
+
+
+def read_note(instance: Instance, file_name: str) -> Note:
+    path = instance.notes_dir / file_name
+    if path.is_symlink():
+        raise UnreadableError(f"{path} is a symlink, which is not followed.", "Copy the file there instead.")
+    too_long = LimitError(f"{path} is over the 256 KiB limit for a note.", "Split it, or give it to `soul learn`.")
+    try:
+        raw = read_text(path, MAX_NOTE_BYTES + _HEADER_ROOM)
+    except LimitError:
+        raise too_long from None
+    stem = file_name.removesuffix(".md")
+    is_ours = bool(_CAPTURED_NAME.fullmatch(stem))
+    stamps, text = (is_ours and _captured_note(raw)) or _loose_note(raw, str(path))
+    if len(text.encode(errors="replace")) > MAX_NOTE_BYTES:
+        raise too_long
+    modified = datetime.fromtimestamp(path.stat().st_mtime).astimezone()
+    return Note(
+        id=stem if is_ours else f"{instance.id}/{_spell(stem)}",
+        instance=instance,
+        path=path,
+        text=text,
+        captured=clock.parse_time(str(stamps.get("captured"))) or modified,
+        origin=str(stamps.get("origin") or "hand"),
+        project=Project.from_dict(stamps.get("project")) or instance.project,
+        stamps=stamps,
+    )
+
+
+def read_notes(instance: Instance, file_names: Iterable[str] | None = None) -> Iterator[Note]:
+    """An unreadable note is named in a warning, left as it is, and stops no other."""
+    for name in [item.name for item in note_files(instance)] if file_names is None else file_names:
+        try:
+            yield read_note(instance, name)
+        except FileNotFoundError:
+            continue
+        except UnreadableError as error:
+            notices.warn(error)
+
+
+def find_note(workspace: Workspace, name: str) -> Note:
+    """By its id, or an end of its id that no other has."""
+    instance_id, _, stem = name.rpartition("/")
+    found = [
+        (instance, item.name)
+        for instance in Instance.all(workspace)
+        if instance_id in ("", instance.id)
+        for item in note_files(instance)
+        if (own := _spell(item.name.removesuffix(".md"))) == stem or (len(stem) >= 5 and own.endswith(stem))
+    ]
+    if len(found) > 1:
+        raise UsageError(f"{name!r} fits {len(found)} notes.", "Give the whole id, as `soul notes` shows it.")
+    if not found:
+        raise NotFoundError(f"There is no note {name!r}.", "`soul notes` lists them.")
+    return read_note(*found[0])
+
+
+def instances_of(workspace: Workspace, soul: str | None, among: Iterable[Instance] | None = None) -> Iterator[Instance]:
+    """A soul's instances, or with None every soul's. One that cannot be read is named in a warning."""
+    for instance in Instance.all(workspace) if among is None else among:
+        try:
+            if instance.soul == soul or soul is None:
+                yield instance
+        except (UnreadableError, NewerFormatError) as error:
+            notices.warn(error)
+
+
+def _spell(stem: str) -> str:
+    """A file's name as part of an id, which has to fit in a trailer and on a command line."""
+    return re.sub(r"[^\w.-]", lambda match: "".join(f"%{byte:02X}" for byte in os.fsencode(match[0])), stem)
+
+
+def _captured_note(raw: str) -> tuple[dict[str, Any], str] | None:
+    header, rule, text = raw.removeprefix("---\n").partition("\n---\n")
+    try:
+        stamps = {key: json.loads(value) for key, _, value in (line.partition(": ") for line in header.split("\n"))}
+    except (ValueError, RecursionError):
+        return None
+    return (stamps, text.strip("\n").rstrip()) if rule else None
+
+
+def _loose_note(raw: str, name: str) -> tuple[dict[str, Any], str]:
+    fields, body, problem = frontmatter.parse(raw, name)
+    if problem and not fields:
+        # An unclosed block: what follows its `key: value` lines is the note.
+        keys, rest = re.match(r"(?s)\s*---\s*\n((?:[\w-]+:[^\n]*(?:\n|\Z))*)(.*)|()(.*)", raw).group(1, 2)  # type: ignore[union-attr]
+        if rest and rest.strip():
+            fields, body = frontmatter.parse(f"---\n{keys}---\n", name).fields, rest.strip()
+    title, description = (str(fields.get(key) or "").strip() for key in ("title", "description"))
+    stamps = {key: fields[key] for key in ("captured", "date", "scope", "category", "project") if key in fields}
+    if body.strip():
+        return stamps | {"heading": title}, body if description in body else f"{description}\n\n{body}"
+    return stamps, description or title or (frontmatter.split(raw)[0] or "").strip()

@@ -1,0 +1,79 @@
+"""What became of each note. A receipt is a file beside the note, whose own text no harvest touches."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from harness.base.errors import UnreadableError
+from harness.base.files import read_json, write_json
+from harness.instance.instance import Instance
+from harness.instance.notes import Note, note_files, read_note, read_notes
+
+STATUSES = ("done", "held")
+
+# note, digest, status, judge, at, and verdicts: [{outcome, kind, reason, path, commit, proposed, ...}]
+Receipt = dict[str, Any]
+
+
+def read_receipt(note: Note) -> Receipt | None:
+    """None where the note is pending."""
+    for status in STATUSES:
+        try:
+            receipt = read_json(_path(note.instance, status, note.path.name))
+        except (FileNotFoundError, UnreadableError):
+            continue
+        if receipt.get("digest") == note.digest and isinstance(receipt.get("verdicts"), list):
+            return receipt | {"status": status}
+    return None
+
+
+def status_of(note: Note) -> str:
+    receipt = read_receipt(note)
+    return str(receipt["status"]) if receipt else "pending"
+
+
+def write_receipt(instance: Instance, file_name: str, receipt: Receipt | None) -> None:
+    """None makes the note pending again. Not synced: a lost receipt is rebuilt from the commit's trailers."""
+    if receipt:
+        write_json(_path(instance, receipt["status"], file_name), receipt, durable=False)
+    for status in STATUSES:
+        if not receipt or status != receipt["status"]:
+            _path(instance, status, file_name).unlink(missing_ok=True)
+
+
+def pending_files(instance: Instance) -> list[str]:
+    """A note older than its receipt is not opened, which is what makes an idle harvest free."""
+    files = note_files(instance)
+    judged = {item.name: item for status in STATUSES for item in _list(instance, status)} if files else {}
+    return [item.name for item in files if not _is_settled(instance, item, judged.get(f"{item.name}.json"))]
+
+
+def held_notes(instance: Instance) -> Iterator[tuple[Note, Receipt]]:
+    names = sorted(item.name.removesuffix(".json") for item in _list(instance, "held"))
+    for note in read_notes(instance, names):
+        if (receipt := read_receipt(note)) and receipt["status"] == "held":
+            yield note, receipt
+
+
+def _is_settled(instance: Instance, note_file: os.DirEntry[str], receipt_file: os.DirEntry[str] | None) -> bool:
+    if receipt_file is None:
+        return False
+    try:
+        receipt = receipt_file.stat()
+        if receipt.st_size and note_file.stat(follow_symlinks=False).st_ctime_ns < receipt.st_mtime_ns:
+            return True
+        return read_receipt(read_note(instance, note_file.name)) is not None
+    except (FileNotFoundError, UnreadableError):
+        return False
+
+
+def _path(instance: Instance, status: str, file_name: str) -> Path:
+    return instance.path / "verdicts" / status / f"{file_name}.json"
+
+
+def _list(instance: Instance, status: str) -> list[os.DirEntry[str]]:
+    try:
+        return [item for item in os.scandir(f"{instance.path}/verdicts/{status}") if item.name.endswith(".json")]
+    except OSError:
+        return []

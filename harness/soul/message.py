@@ -1,0 +1,70 @@
+"""The commit message of a soul: a subject, the reason, quoted provenance, and trailers."""
+
+import re
+from dataclasses import dataclass, field, replace
+
+from harness.base.secrets import redact
+from harness.base.text import one_line, printable, shorten
+
+MAX_QUOTED = 4000
+
+_NOTE_LABEL = "The note said:"
+_EVIDENCE_LABEL = "Evidence from the transcript:"
+_REASON_LABEL = "Why: "
+_TRAILER = re.compile(r"([A-Za-z][\w-]*): (.*)")
+
+
+@dataclass(frozen=True)
+class Message:
+    subject: str
+    reason: str = ""
+    notes: tuple[str, ...] = ()
+    evidence: tuple[str, ...] = ()
+    trailers: tuple[tuple[str, str], ...] = field(default=())
+
+    def all(self, key: str) -> list[str]:
+        return [value for name, value in self.trailers if name == key]
+
+    def get(self, key: str) -> str:
+        return next(iter(self.all(key)), "")
+
+    def adding(self, *trailers: tuple[str, str]) -> "Message":
+        return replace(self, trailers=(*self.trailers, *trailers))
+
+    def without(self, *keys: str) -> "Message":
+        return replace(self, trailers=tuple(trailer for trailer in self.trailers if trailer[0] not in keys))
+
+    def render(self) -> str:
+        """Stored text is quoted or kept to one line, so it can never pass for a trailer."""
+        paragraphs = [one_line(redact(self.subject), 100)]
+        if self.reason:
+            paragraphs.append(_REASON_LABEL + one_line(redact(self.reason), 1500))
+        paragraphs += [_quote(_NOTE_LABEL, note) for note in self.notes]
+        paragraphs += [_quote(_EVIDENCE_LABEL, piece) for piece in self.evidence]
+        trailers = [f"{key}: {one_line(value, 500)}" for key, value in dict.fromkeys(self.trailers) if value]
+        return "\n\n".join([*paragraphs, "\n".join(trailers)]).rstrip() + "\n"
+
+    @classmethod
+    def parse(cls, text: str) -> "Message":
+        """Also reads a commit that a person wrote: its prose becomes the reason."""
+        subject, *paragraphs = text.strip().split("\n\n")
+        last = [_TRAILER.fullmatch(line) for line in paragraphs[-1].split("\n")] if paragraphs else []
+        trailers: tuple[tuple[str, str], ...] = ()
+        if last and all(last) and not paragraphs[-1].startswith(_REASON_LABEL):
+            trailers = tuple((match[1], match[2]) for match in last if match)
+            paragraphs.pop()
+        quoted: dict[str, list[str]] = {_NOTE_LABEL: [], _EVIDENCE_LABEL: []}
+        prose = []
+        for paragraph in paragraphs:
+            label, *lines = paragraph.split("\n")
+            if label in quoted:
+                quoted[label].append("\n".join(line[2:] for line in lines))
+            else:
+                prose.append(paragraph.removeprefix(_REASON_LABEL))
+        notes, evidence = tuple(quoted[_NOTE_LABEL]), tuple(quoted[_EVIDENCE_LABEL])
+        return cls(" ".join(subject.split()), "\n\n".join(prose), notes, evidence, trailers)
+
+
+def _quote(label: str, text: str) -> str:
+    lines = shorten(printable(redact(text)).strip(), MAX_QUOTED).splitlines()
+    return "\n".join([label, *(f"> {line}".rstrip() for line in lines)])

@@ -1,0 +1,148 @@
+"""A soul as its working files stand now, so a person's edits count at once, committed or not."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from harness.base import notices
+from harness.base.config import Settings
+from harness.base.errors import NotFoundError, SoulError, UnreadableError
+from harness.base.files import inside, read_text
+from harness.base.git import Git
+from harness.base.workspace import Workspace
+from harness.formats.entry import Entry, is_entry_path
+from harness.formats.interface import KnowledgeFormat, knowledge_format, parse_entry
+from harness.soul import templates
+from harness.soul.identity import Identity, parse_identity
+
+BRANCH = "refs/heads/main"
+
+
+class Soul:
+    def __init__(self, workspace: Workspace, name: str) -> None:
+        self.workspace = workspace
+        self.name = name
+        self.path = workspace.soul_path(name)
+        self.git = Git(self.path)
+        self._identity: tuple[str, Identity] | None = None
+        if not self.path.is_dir():
+            raise workspace.no_such_soul(name)
+        self.identity()  # Refuses a newer format before anything else is read.
+
+    def identity(self) -> Identity:
+        """Where soul.yaml is broken, the last commit's stands in. Where it is gone, the default does."""
+        file_name = str(self.path / "soul.yaml")
+        try:
+            text = self.read("soul.yaml")
+            if self._identity is None or self._identity[0] != text:
+                self._identity = (text, parse_identity(text, file_name, self.name))
+            return self._identity[1]
+        except NotFoundError:
+            return parse_identity(self.default_identity_text(), file_name, self.name)
+        except UnreadableError as error:
+            committed = self._committed_identity()
+            if committed is None:
+                raise
+            notices.warn(f"{error} Until it is mended, the last committed soul.yaml is used.")
+            return committed
+
+    def default_identity_text(self) -> str:
+        """The template's soul.yaml. It keeps the committed review mode, so losing the file never opens the gate."""
+        committed = self._committed_identity()
+        settings = committed.settings if committed else {}
+        template = str(settings.get("template"))
+        return templates.identity_text(
+            self.name,
+            template if template in templates.template_names() else templates.DEFAULT_TEMPLATE,
+            str(settings.get("knowledge_format") or "okf"),
+            str(settings.get("review") or "auto"),
+        )
+
+    def _committed_identity(self) -> Identity | None:
+        text = self.git.text("cat-file", "blob", f"{BRANCH}:soul.yaml", check=False)
+        try:
+            return parse_identity(text, "soul.yaml", self.name) if text else None
+        except UnreadableError:
+            return None
+
+    def settings(self, flags: Mapping[str, Any] | None = None) -> Settings:
+        return Settings(self.workspace, self.identity().settings, flags)
+
+    @property
+    def format(self) -> KnowledgeFormat:
+        return knowledge_format(str(self.identity().settings.get("knowledge_format") or "okf"))
+
+    def read(self, path: str) -> str:
+        """A file of the soul, by its path relative to the soul."""
+        try:
+            resolved = inside(self.path, path)
+        except SoulError as error:
+            raise UnreadableError(error.message, error.hint) from None
+        if ".git" not in resolved.relative_to(os.path.realpath(self.path)).parts:
+            try:
+                return read_text(resolved)
+            except FileNotFoundError:
+                pass
+        raise NotFoundError(f"The soul {self.name} has no file {path}.", "Search it with `soul recall QUERY`.")
+
+    def read_optional(self, path: str) -> str:
+        """Empty where the file is missing; also, with a warning, where it is unreadable."""
+        try:
+            return self.read(path)
+        except NotFoundError:
+            return ""
+        except UnreadableError as error:
+            notices.warn(error)
+            return ""
+
+    def entry(self, path: str) -> Entry:
+        return parse_entry(path, self.read(path))
+
+    def entry_files(self) -> Iterator[tuple[str, os.DirEntry[str]]]:
+        """Every concept and skill file, with its path relative to the soul. Symlinks are not followed."""
+        folders = [name for name in ("knowledge", "skills") if not (self.path / name).is_symlink()]
+        while folders:
+            folder = folders.pop()
+            for item in _list(self.path / folder):
+                path = f"{folder}/{item.name}"
+                if item.is_dir(follow_symlinks=False):
+                    folders.append(path)
+                elif is_entry_path(path) and item.is_file(follow_symlinks=False):
+                    yield path, item
+
+    def entries(self) -> Iterator[Entry]:
+        """All of them, inactive ones too. This parses every file: for a large soul use the search index."""
+        for path in sorted(path for path, _ in self.entry_files()):
+            try:
+                yield self.entry(path)
+            except (UnreadableError, NotFoundError) as error:
+                notices.warn(error)
+
+    def sections(self) -> list[str]:
+        folders = (item for item in _list(self.path / "knowledge") if item.is_dir(follow_symlinks=False))
+        return sorted(item.name for item in folders if not item.name.startswith("."))
+
+    def head(self) -> str:
+        head = self.git.resolve(BRANCH)
+        if head is None:
+            raise SoulError(
+                f"{self.path} is not a git repository with a branch named main.",
+                "Restore its .git folder, or bring the files in with `soul import`.",
+            )
+        return head
+
+    def uncommitted(self) -> list[str]:
+        """The paths that a person has changed and not committed."""
+        records = self.git.records("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
+        return [record[3:] for record in records]
+
+
+def _list(folder: Path) -> list[os.DirEntry[str]]:
+    try:
+        return list(os.scandir(folder))
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except OSError as error:
+        notices.warn(f"{folder} cannot be read: {error.strerror}.")
+        return []
