@@ -1,0 +1,72 @@
+"""The index's SQLite file. It is only a cache, so whatever is wrong with it is cured by starting again."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
+
+from harness.base.locks import locked
+
+# Part of the file's name. Raise it when the tables, the terms or the embedded passages change.
+VERSION = 1
+
+_SCHEMA = """
+BEGIN;
+CREATE TABLE entries (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, path BLOB UNIQUE, stamp TEXT, content_hash TEXT, active INT, scope TEXT,
+    section TEXT, kind TEXT, length INT, wording TEXT, written TEXT, title TEXT, description TEXT, perishable TEXT,
+    problem TEXT
+);
+CREATE INDEX by_scope ON entries (scope, section, length) WHERE active;
+CREATE INDEX by_kind ON entries (kind, written) WHERE active;
+CREATE INDEX by_wording ON entries (wording) WHERE active;
+CREATE INDEX with_problem ON entries (problem) WHERE problem != '';
+CREATE VIRTUAL TABLE words USING fts5(title, summary, body, tokenize = "ascii tokenchars '_'");
+CREATE VIRTUAL TABLE vocabulary USING fts5vocab(words, row);
+CREATE TABLE backlog (id INTEGER PRIMARY KEY, text_hash TEXT, passages TEXT);
+CREATE TABLE vectors (id INTEGER PRIMARY KEY, text_hash TEXT, rows BLOB);
+CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT);
+PRAGMA user_version = 1;
+COMMIT;
+"""
+
+
+class Database:
+    """With no path, it lives in memory."""
+
+    def __init__(self, path: Path | None) -> None:
+        self.path = path
+        if path:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        self.sql = sqlite3.connect(path or ":memory:", timeout=30, isolation_level=None, check_same_thread=False)
+        try:
+            if not self.value("PRAGMA user_version"):
+                with self._alone():
+                    if not self.value("PRAGMA user_version"):
+                        self.sql.execute("PRAGMA journal_mode = WAL")
+                        self.sql.executescript(_SCHEMA)
+            self.sql.execute("PRAGMA synchronous = NORMAL")
+        except BaseException:
+            self.sql.close()
+            raise
+
+    def value(self, query: str, *parameters: object) -> object:
+        row = self.sql.execute(query, parameters).fetchone()
+        return row[0] if row else None
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        with self._alone(), self.sql:
+            self.sql.execute("BEGIN IMMEDIATE")
+            yield self.sql
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        with locked(self.path.with_suffix(".lock"), "The search index") if self.path else nullcontext():
+            yield
+
+
+def delete_database(path: Path) -> None:
+    with suppress(OSError), locked(path.with_suffix(".lock"), "The search index"):
+        for ending in ("-wal", "-shm", ""):
+            Path(f"{path}{ending}").unlink(missing_ok=True)
