@@ -40,6 +40,8 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "new": ("setup", "Make a soul."),
         "use": ("setup", "Choose the default soul."),
         "config": ("setup", "Show or change settings."),
+        "schedule": ("schedule", "Print a periodic harvest job for cron, systemd or launchd."),
+        "doctor": ("doctor", "Check the set-up, and say what to do next."),
     },
 }
 

@@ -14,6 +14,7 @@ _LONGEST_BATCH = 5000
 
 _FENCE = re.compile(r"(?:[ \t>]|[-*+] |\d{1,9}[.)] )*+(`{3,}+(?=[^`]*+$)|~{3,}+)(.*)")
 _ODD_SPACES = re.compile("[\u00a0\u2000-\u200a\u202f\u3000]")
+_INVISIBLE = re.compile(r"[\ufeff\u200b]|\x1b\[[\d;]{0,40}m")
 _ODD_BULLET = re.compile(r"^([ \t]*+)(?:[•◦▪▫‣⁃∙●○■・\uf0b7][ \t]*|[–—·→➤►][ \t]+|(?=[☐☑☒]))")
 _ODD_NUMBER = re.compile(r"^([ \t]*+\d{1,3})[、．）](?!\d) ?")
 _COMMENT_OR_CODE = re.compile(r"`[^`]*+`|<!--")
@@ -40,7 +41,7 @@ def read_blocks(text: str) -> Iterator[Block]:
     # Link definitions and HTML would swallow text, and inline markup is kept as it was written.
     parser.disable(["reference", "html_block", "inline", "text_join"])
     parser.block.ruler.before("table", "too_deep", _flatten_when_deep)
-    lines = _ODD_SPACES.sub(" ", text.lstrip("\ufeff").replace("\u200b", "")).split("\n")
+    lines = _ODD_SPACES.sub(" ", _INVISIBLE.sub("", text)).split("\n")
     _blank_frontmatter(lines)
     start = 0
     for end in _tidy(lines):

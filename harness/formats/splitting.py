@@ -94,12 +94,15 @@ def _split_section(heading: Block | None, place: _Place, body: list[Block]) -> I
     if cues.TEMPLATE_HEADING.fullmatch(title) or cues.GUIDE_HEADING.fullmatch(title):
         end = next((n for n, block in enumerate(body) if n and block.kind == "rule"), len(body))
         body = [block for block in body[:end] if not _is_guidance(block, title)] + body[end:]
+    body = _with_code_in_lists(body)
     groups = _groups(body, place)
     if heading and title and title == place.heading and _is_one_entry(heading, title, body, groups):
-        groups = [_Group([block for block in body if block.kind != "rule"], groups[0].place, titled=True)]
+        groups = [
+            _Group([block for block in _single_blocks(body) if block.kind != "rule"], groups[0].place, titled=True)
+        ]
     for group in groups:
         texts = [text for block in group.blocks if not _is_empty(block) and (text := _render(block))]
-        if all(_is_empty(block) or _is_bare_field(block) for block in group.blocks):
+        if all(_is_empty(block) or _is_unanswered(block.text) for block in group.blocks):
             continue
         here = group.place
         if len(texts) == 1 and group.blocks[0].kind == "item":
@@ -109,6 +112,20 @@ def _split_section(heading: Block | None, place: _Place, body: list[Block]) -> I
         if group.titled and here.heading:
             text = f"{here.marker} {here.heading}\n{text}"
         yield from _pieces(text, replace(here, date=date), group.blocks[0].line)
+
+
+def _with_code_in_lists(blocks: list[Block]) -> list[Block]:
+    """People rarely indent the code under a step, which in markdown ends the list."""
+    joined: list[Block] = []
+    for block in blocks:
+        items = joined[-1].children if joined else []
+        if items and block.kind == "code" and (joined[-1].kind == "numbers" or _lead(items[-1]).endswith(":")):
+            items[-1].children.append(block)
+        elif items and block.kind == joined[-1].kind == "numbers" and block.children[0].marker != "1.":
+            items += block.children
+        else:
+            joined.append(block)
+    return joined
 
 
 def _is_claim(title: str) -> bool:
@@ -139,10 +156,8 @@ def _is_one_entry(heading: Block, title: str, body: list[Block], groups: list[_G
     with_fields = [group for group in groups if len(group.fields) >= 2]
     if with_fields:
         return len(with_fields) == 1 and (len(groups) == 1 or all(block.kind != "bullets" for block in body))
-    prose = all(
-        block.kind in ("code", "rule") or (len(items_of(block.text)) == 1 and block.kind == "paragraph")
-        for block in body
-    )
+    content = [block for block in body if block.kind not in ("code", "rule")]
+    prose = all(block.kind == "paragraph" and len(items_of(block.text)) == 1 for block in content)
     return prose and len(title.split()) >= 3 and len(groups) <= (4 if heading.marker != "#" else 1)
 
 
@@ -213,9 +228,8 @@ def _add_list(groups: list[_Group], last: _Group | None, block: Block, place: _P
     introduces = before and (before.text.rstrip("*_").endswith((":", "：")) or cues.is_label(before.text))
     lead = before.text if before and introduces else ""
     if _is_steps(block, lead, place):
-        if last and block.children[0].marker != "1." and any(part.kind == "numbers" for part in last.blocks):
-            lead = "the steps so far"
-        if not (last and (lead or (before and last is groups[0]))):
+        resumes = last and block.children[0].marker != "1." and any(part.kind == "numbers" for part in last.blocks)
+        if not (last and (lead or resumes or (before and last is groups[0]))):
             groups.append(last := _Group([], place))
         last.blocks.append(block)
         last.titled = True
@@ -303,14 +317,14 @@ def _is_empty(block: Block) -> bool:
     if block.children:
         lead = _lead(block)
         rest = block.children[1:] if lead else block.children
-        unfilled = is_filler(lead) or (block.kind == "item" and cues.is_label(lead) and plain(lead) != lead.strip("*_"))
+        unfilled = is_filler(lead) or (block.kind == "item" and _is_unanswered(lead))
         return (unfilled and not leading_date(lead)) and all(map(_is_empty, rest))
     return is_filler(block.text)
 
 
-def _is_bare_field(block: Block) -> bool:
-    text = block.text.rstrip("*_")
-    return block.kind == "paragraph" and text.endswith(":") and len(text.split()) <= 3
+def _is_unanswered(text: str) -> bool:
+    """A field's name with no value after it."""
+    return len(text) < 40 and bool(re.fullmatch(r"[*_]*[\w/' -]+[*_]*:[*_]*", text)) and len(text.split()) <= 3
 
 
 def _render(block: Block) -> str:

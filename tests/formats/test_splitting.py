@@ -30,7 +30,7 @@ CASES = {
     "procedure in a bullet": ("- To restore:\n  1. Stop the workers.\n  2. Run the script.", [f"To restore:\n{STEPS}"]),
     "procedure around code": (
         "## Release\n1. Run:\n```\nmake\n```\n2. Tag it.\n3. Push it.",
-        ["## Release\n1. Run:\n```\nmake\n```\n2. Tag it.\n3. Push it."],
+        ["## Release\n1. Run:\n   ```\n   make\n   ```\n2. Tag it.\n3. Push it."],
     ),
     "code": ("## Reset\nRun:\n```sh\n# one\n\n- two\n```", ["## Reset\nRun:\n```sh\n# one\n\n- two\n```"]),
     "numbered lessons": (f"## Lessons\n1. {A}\n2. {B}", [A, B]),
@@ -59,6 +59,7 @@ CASES = {
         ["The importer reads the whole file before it writes a row to Postgres, so a large one needs memory."],
     ),
     "unicode bullets": (f"•\u00a0{A}\n– {B}", [A, B]),
+    "terminal colours": (f"\x1b[32m- {A}\x1b[0m", [A]),
     "indented bullets": (f"    - {A}\n    - {B}", [A, B]),
     "checkboxes": (f"- [x] {A}\n- [ ] Ask again\n- [ ]", [A, "TODO: Ask again"]),
     "quotes and html": (f"> {A}\n\n<details>\n{B}\n</details>", [A, B]),
