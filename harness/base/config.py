@@ -25,6 +25,7 @@ SETTINGS: dict[str, Setting] = {
     "judge": Setting("", "Who judges notes: a model, `embedded` or `command:PROGRAM`. Unset: the model, or embedded."),
     "mode": Setting("ask", "What a run may do without asking.", ("plan", "ask", "edit", "auto"), trusted_only=True),
     "review": Setting("auto", "Whether a promotion takes effect at once or waits for a person.", ("auto", "gated")),
+    "recall_budget": Setting(2000, "Tokens in a prompt for recalled knowledge and the list of skills."),
     "harvest_batch": Setting(12, "Notes in one request to a judge.", minimum=1),
     "harvest_parallel": Setting(4, "Requests that a model or command judge gets at once.", minimum=1),
     "harvest_max_turns": Setting(8, "Replies that a model judge may take over one request.", minimum=1),

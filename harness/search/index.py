@@ -24,12 +24,16 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-# A search spends at most about this long on entries that have no vector yet.
-_BACKLOG_SECONDS = 1.0
+# A search first embeds up to this many new entries. With more, words serve until the vectors are ready.
+SMALL_BACKLOG = 64
+
 _CANDIDATES = 40
 _LONGEST_QUERY = 20_000
 _MOST_TERMS = 48
 _HIT_COLUMNS = "path, title, description, kind, section, scope, perishable"
+_EACH = "(SELECT value FROM json_each(?))"
+_IN_SCOPES = f"SELECT id FROM entries WHERE active AND scope IN {_EACH}"
+_NEWEST_FIRST = "ORDER BY written DESC, id DESC LIMIT ?"
 
 
 class Hit(NamedTuple):
@@ -98,7 +102,19 @@ class Index:
 
     def of_kind(self, kind: str, project: Project | None, limit: int = -1) -> list[Hit]:
         """Newest first."""
-        return self._listed(project, "kind = ? ORDER BY written DESC, id DESC LIMIT ?", kind, limit)
+        return self._listed(project, f"kind = ? {_NEWEST_FIRST}", kind, limit)
+
+    def newest(self, project: Project | None, limit: int) -> list[Hit]:
+        """Lessons, decisions and state."""
+        return self._listed(project, f"kind NOT IN ('skill', 'preference') {_NEWEST_FIRST}", limit)
+
+    def everything(self, project: Project | None) -> list[Hit]:
+        return self._listed(project, f"true {_NEWEST_FIRST}", -1)
+
+    def holds(self, wanted: list[str]) -> bool:
+        """Whether any entry has one of these terms: far cheaper than a search."""
+        query = f"SELECT 1 FROM vocabulary WHERE term IN {_EACH}"
+        return bool(self._using(lambda database: database.value(query, json.dumps(wanted))))
 
     def perishable(self, project: Project | None) -> list[Hit]:
         """The entries with anchors or a `stale_after`."""
@@ -196,13 +212,16 @@ class Index:
         return embed_backlog(database, embedder, seconds, progress)
 
     def _cosines(self, database: Database, query: str, among: list[int], foreign: str, k: int) -> dict[int, float]:
-        from harness.search.embedding import load_embedder
+        from harness.search.embedding import load_embedder, unavailable_reason
 
+        if self.backlog() > SMALL_BACKLOG:
+            return {}
         if not (embedder := load_embedder()):
+            _say_once(database, unavailable_reason())
             return {}
         from harness.search.vectors import Matrix
 
-        self._embed(database, _BACKLOG_SECONDS, None)
+        self._embed(database, None, None)
         self._matrix = self._matrix or Matrix(database)
         hidden = {number for (number,) in database.sql.execute(_IN_SCOPES, (foreign,))}
         return self._matrix.compare(embedder, [query], among, hidden, k)
@@ -236,8 +255,12 @@ class Index:
         return [Hit(*_hit(row[5:])[:6], *scores[row[0]]) for row in reversed(best[-k:])]
 
 
-_EACH = "(SELECT value FROM json_each(?))"
-_IN_SCOPES = f"SELECT id FROM entries WHERE active AND scope IN {_EACH}"
+def _say_once(database: Database, reason: str) -> None:
+    """Once for each soul, and never to someone who switched vectors off."""
+    if "SOUL_EMBEDDINGS" not in reason and not database.value("SELECT 1 FROM facts WHERE name = 'told'"):
+        notices.warn(f"Search goes by words alone, because {reason}.")
+        with database.writing() as sql:
+            sql.execute("INSERT OR REPLACE INTO facts VALUES ('told', '')")
 
 
 def _hit(row: tuple[Any, ...]) -> Hit:
