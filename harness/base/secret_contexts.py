@@ -52,7 +52,11 @@ _HEADER = re.compile(
 )
 _COOKIES = re.compile(r"(?i)cookie: ([^\n\"'`]++)")
 _COOKIE_VALUE = re.compile(r"=([^\s;]{12,}+)")
-_URL_USER = re.compile(r"://([\w-]{20,}+)@")
+_LIKELY = (
+    re.compile(r"://([\w-]{20,}+)@"),
+    re.compile(r"/(?:(?:web)?hooks?|token|key)/([A-Za-z0-9]{20,}+)"),
+    re.compile(r"(?i)\b(?:creds|credentials|login)(?::| is| are) `?[\w.@-]{1,60}+(?: / |:)([^\s`]{3,99}[^\s`.,])"),
+)
 
 _PLACEHOLDER = re.compile(
     r"""\$(?:[{(].*|[A-Z_][A-Z0-9_]*|[a-z_:]+[A-Z_]*|\d)|<.*|\{.*|%[\w(]+[%)]s?|%s|\[.*|\(.*|!(?:Ref|Sub|vault|secret)
@@ -65,7 +69,8 @@ _PLACEHOLDER = re.compile(
 _REFERENCE = re.compile(
     r"""(?:~|\.{1,2})?/[\w.-]{1,24}(?:/[\w.@-]*)*|[a-z][a-z0-9+]{1,15}://.*|arn:.*|\.[a-z.]+
     |[a-z_.-][a-z0-9_.-]*(?:/[a-z0-9_.-]+)+/?|[\w-]+\.(?:json|ya?ml|toml|txt|pem|key|env|md|py|[jt]s|sh)
-    |[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|[A-Za-z_]+(?:\??\.[A-Za-z_]+)+|[A-Za-z_][\w.:]*[(\[<](?:.*[)\]>])?
+    |[A-Z][A-Z0-9]*(?:_[A-Z]*\d{0,2}[A-Z]?(?![^\W_]))+|[a-z_][A-Za-z_]*(?:\??\.[A-Za-z_]+)+|[A-Z][a-z]+\.[A-Za-z_]+
+    |[A-Za-z_][\w.:]*[(\[<](?:.*[)\]>])?
     |[a-z_][a-z_.]*[(\[].*""",
     re.VERBOSE,
 )
@@ -74,8 +79,12 @@ _TERM = re.compile(
     r"""(?ix)(?:(?:base|sha|md|aes|rsa|[hre]s|ed|utf|pkcs|pbkdf|argon|oauth|[xvp]|u?int|ec|k|s)[-\#]?\d+(?:id?|s)?
       |1password|auth0|[12]fa|\d[\d.,:]*\+?[a-z]{0,7})(?:[-/](?:[a-z]+|\d+))*"""
 )
+_RESOURCE_NAME = re.compile(r"(?:[a-z]+|v\d+|e2e|k8s|s3|i18n)(?:-(?:[a-z]+|v\d+|e2e|k8s|s3|i18n))+")
 _UUID = re.compile(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_DESCRIPTION = re.compile(r"(?i)[a-z]+(?:ed|ing|ly|able)|wrong|invalid|incorrect|blank|same|unknown|hidden|\w{1,3}")
+_DESCRIPTION = re.compile(
+    r"(?i)[a-z-]+(?:ed|ing|ly|[ai]ble|ive|al|[ae]nt|[ao]ry|ous|ic|less|ure|ate|where|text|case)"
+    r"|wrong|invalid|incorrect|blank|same|unknown|hidden|forgotten|(?:over|re)written|\w{1,3}"
+)
 _LONGEST_WEIGHED = 300
 
 
@@ -91,7 +100,9 @@ def secrets_by_context(text: str) -> Iterator[tuple[int, int]]:
     for match in _COOKIES.finditer(text):
         values = _COOKIE_VALUE.finditer(text, *match.span(1))
         yield from (value.span(1) for value in values if _could_be_secret(value[1]) and _looks_made_up(value[1]))
-    yield from (match.span(1) for match in _URL_USER.finditer(text) if _looks_made_up(match[1]))
+    for pattern in _LIKELY:
+        matches = pattern.finditer(text)
+        yield from (match.span(1) for match in matches if _could_be_secret(match[1]) and _looks_made_up(match[1]))
 
 
 def secrets_in_variable(name: str, value: str) -> Iterator[str]:
@@ -178,7 +189,9 @@ def _spoken_values(text: str) -> Iterator[tuple[int, int]]:
         if name == "key" and not re.search(rf"(?i)(?:{_TOKEN})$", text[max(match.start() - 12, 0) : match.end("name")]):
             found = _is_named_secret("key", value, False, False) and not re.fullmatch(r"[0-9a-f]{40}", value)
         elif password and match["verb"]:
-            phrase = value.count("-") >= 3 or (quoted and not _DESCRIPTION.fullmatch(value))
+            last_word = len(value) >= 8 and value.isalpha() and value.islower() and text[end : end + 1] in ".\n"
+            stated = quoted or (last_word and match["verb"].endswith(("is", "was")))
+            phrase = value.count("-") >= 3 or (stated and not _DESCRIPTION.fullmatch(value))
             found = phrase or _looks_made_up(value) or (value.isdigit() and len(value) >= 6)
         else:
             found = " " not in value and len(value) >= (6 if password or match["verb"] else 12)
@@ -209,4 +222,6 @@ def _looks_made_up(value: str) -> bool:
         return len(value) >= 12
     if len(value) < 4 or not re.search(r"[A-Za-z]", value) or (_TERM.fullmatch(value) and not _UUID.fullmatch(value)):
         return False
+    if _RESOURCE_NAME.fullmatch(value):
+        return oddness(value) >= 0.55 and len(value) >= 16
     return bool(re.search(r"\d|\w[!@#$%^&*+]+\w", value)) or (len(value) >= 10 and oddness(value) >= 0.55)

@@ -111,7 +111,8 @@ def _last_closing_fences(lines: list[str]) -> dict[str, int]:
 
 
 def _without_comments(line: str, in_comment: bool, closes_later: bool) -> tuple[str, bool]:
-    kept, position = [], 0
+    kept: list[str] = []
+    position = 0
     while True:
         if in_comment:
             end = line.find("-->", position)

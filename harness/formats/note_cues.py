@@ -23,7 +23,7 @@ EMPTY_HEADING = re.compile(
 COLLECTION = re.compile(
     r"(?i)\b(?:lessons|learnings|learned|gotchas|pitfalls|rules|tips|notes|principles|conventions|guidelines|patterns"
     r"|preferences|decisions|findings|observations|insights|takeaways|mistakes|issues|facts|things|practices|memory"
-    r"|reminders|todos?|next steps|questions|log|caveats|quirks)\b|教训|经验|注意"
+    r"|reminders|todos?|next steps|questions|log|caveats|quirks|commands)\b|教训|经验|注意"
 )
 # As a label it adds nothing to a lesson's wording.
 BARE_COLLECTION = re.compile(
@@ -38,11 +38,14 @@ _PROCEDURE = re.compile(
     r"(?i)^to \w|\b(?:(?<!next )steps|how to|procedure|process|workflow|runbook|checklist|recipe|order|sequence)\b"
     r"|步骤|流程|手順"
 )
+_ACTIVITY = re.compile(
+    r"(?i)\b(?:deploy|releas|install|set(?:ting)? ?up|restor|publish|upgrad|rotat|roll(?:ing)? ?back)"
+)
 _SEQUENCE = re.compile(r"(?i)(?:first|then|next|finally|lastly|afterwards|after that|once (?:it|that)|step \d)\b")
 _ACTION = re.compile(
     r"(?i)`|(?:add|apply|build|bump|cd|check|click|clone|commit|confirm|copy|create|delete|deploy|download|drain|drop"
-    r"|edit|export|fetch|find|generate|go|import|install|load|log|merge|move|open|publish|pull|push|read|rebuild|remove"
-    r"|restart|restore|run|save|select|set|start|stop|switch|tag|test|update|upload|verify|wait|watch|write)\b"
+    r"|edit|export|fetch|find|generate|go|import|install|load|log|make|merge|move|open|publish|pull|push|read|rebuild"
+    r"|remove|restart|restore|run|save|select|set|start|stop|switch|tag|test|update|upload|verify|wait|watch|write)\b"
 )
 _CLAIM = re.compile(
     r"(?i)^(?:always|never|don't|do not|avoid|prefer|use|the|a|an|i|we|when)\b"
@@ -59,13 +62,19 @@ def is_procedure(items: list[str], lead: str, heading: str) -> bool:
         return True
     if COLLECTION.search(lead):
         return False
-    if _PROCEDURE.search(heading) and not COLLECTION.search(heading):
+    activity = _ACTIVITY.search(heading) and any(map(_ACTION.match, items))
+    if (activity or _PROCEDURE.search(heading)) and not COLLECTION.search(heading):
         return True
     claims = sum(bool(_CLAIM.search(item)) for item in items)
     actions = sum(bool(_ACTION.match(item)) and not _CLAIM.search(item) for item in items)
     if COLLECTION.search(heading):
         return bool(lead) and actions > claims
     return actions >= claims if actions or claims else bool(lead or heading)
+
+
+def is_fragment(text: str) -> bool:
+    """Whether a list's item is too slight to stand alone, as a file's name is."""
+    return is_label(text) and not _CLAIM.search(text)
 
 
 def is_label(text: str) -> bool:

@@ -95,6 +95,8 @@ def is_filler(text: str) -> bool:
         remark = _RULE_WORD.search(_CONTENTS_LINK.sub("", value))
         return not remark
     core = value.strip("()[]*_. ")
+    if value != bare and core.lower() in ("none", "nothing", "empty"):
+        return False  # "Retries: none" is an answer.
     if _BLANK.fullmatch(core) or (_INVITATION.fullmatch(core) and not _RULE_WORD.search(core.replace("they are", ""))):
         return True
     if re.fullmatch(r"[*_]\([^()]*\)[*_]", text):

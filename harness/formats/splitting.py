@@ -151,7 +151,8 @@ def _is_guidance(block: Block, title: str) -> bool:
 
 
 def _is_one_entry(heading: Block, title: str, body: list[Block], groups: list[_Group]) -> bool:
-    if not groups or len(body) > _LONGEST_ENTRY or (cues.COLLECTION.search(title) and len(title.split()) <= 4):
+    collects = cues.COLLECTION.match(title) or (cues.COLLECTION.search(title) and len(title.split()) <= 4)
+    if not groups or len(body) > _LONGEST_ENTRY or collects:
         return False
     with_fields = [group for group in groups if len(group.fields) >= 2]
     if with_fields:
@@ -269,7 +270,7 @@ def _elaborates(lead: str, items: Block) -> bool:
         return False
     if cues.FIELD.match(lead) or sum(bool(cues.FIELD.match(text)) for text in texts) >= 2:
         return True
-    if all(len(item.children) == 1 for item in items.children) and all(map(cues.is_label, texts)):
+    if all(len(item.children) == 1 for item in items.children) and all(map(cues.is_fragment, texts)):
         return True
     collects = lead.endswith(":") and len(lead) <= _LONGEST_LABEL and (len(texts) > 6 or cues.COLLECTION.search(lead))
     return not (cues.is_label(lead) or collects)

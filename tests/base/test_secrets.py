@@ -88,6 +88,10 @@ def test_a_weak_secret_is_known_by_its_context(form):
         ("The password is {}.", "correct-horse-battery-staple"),
         ("amqp://app:{}@broker", "p@ss:w0rd"),
         ("amqp://app:{}@broker", "ab/cd9"),
+        ("The password is {}.", "swordfish"),
+        ("creds: admin / {}", WEAK),
+        ("API_TOKEN={}", "MADE_UP_" + "9F3K2L"),
+        ("https://example.com/hook/{}", noise(24)),
         ("API_KEY={}", noise(40, HEX)),
         ("the token is {}", "123e4567-e89b-42d3-a456-426614174000"),
         ("Cookie: theme=dark; sid={}", noise(16, HEX)),
@@ -125,6 +129,7 @@ def test_a_key_block_goes_even_when_cut_short(newline, closed):
         'token = os.environ["TOKEN"]\npassword = settings.db_password\nconnect(password=password)\npassword: str',
         "Set npm_config_registry_timeout and see sk-learn-compatible-estimators.",
         f"A file that starts with {key_line('BEGIN')} is in the old format.",
+        "secret: app-tls-v2, and the password is mandatory. The password is case-sensitive.",
         "--- PASS: TestLogin2 (0.01s)",
     ],
 )

@@ -21,6 +21,13 @@ CASES = {
     "label": (f"- **Redis:**\n  - {A}\n  - {B}", [f"Redis: {A}", f"Redis: {B}"]),
     "label in a paragraph": (f"When deploying:\n- {A}\n- {B}", [f"When deploying: {A}", f"When deploying: {B}"]),
     "label that adds nothing": (f"- **Learnings for future iterations:**\n  - {A}\n  - {B}\n---", [A, B]),
+    "short rules": ("- Go\n  - Never panic\n  - Prefer tables", ["Go: Never panic", "Go: Prefer tables"]),
+    "an answer of none": ("- Retries: none", ["Retries: none"]),
+    "long collection heading": (f"## Things that bit us in the move\n{A}\n\n{B}", [A, B]),
+    "steps with remarks": (
+        "## Deploying\n1. CI is green\n2. Run it\n3. The tag is pushed",
+        ["## Deploying\n1. CI is green\n2. Run it\n3. The tag is pushed"],
+    ),
     "fragments": ("- Files changed:\n  - a.py\n  - b.py", ["Files changed:\n- a.py\n- b.py"]),
     "table": (
         "| Error | Fix |\n|--|--|\n| E12 | run `a | b` |\n| E13 | wait | twice |\n| | |",
