@@ -48,7 +48,7 @@ _ACTION = re.compile(
     r"|remove|restart|restore|run|save|select|set|start|stop|switch|tag|test|update|upload|verify|wait|watch|write)\b"
 )
 _CLAIM = re.compile(
-    r"(?i)^(?:always|never|don't|do not|avoid|prefer|use|the|a|an|i|we|when)\b"
+    r"(?i)^(?:always|never|don't|do not|avoid|prefer|use|the|a|an|i|we|when) "
     r"|\b(?:is|are|was|must|needs|requires|fails|breaks|because|silently|not|only|cannot)\b"
 )
 

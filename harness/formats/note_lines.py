@@ -88,7 +88,7 @@ def is_filler(text: str) -> bool:
     if len(text) > 400:
         return not re.search(r"[^\W_]", text)
     bare = plain(text)
-    value = re.sub(r"^[^:`]{1,30}:[*_]*+ ", "", bare)
+    value = re.sub(r"^[^:`.!]{1,30}:[*_]*+ ", "", bare)
     unslotted = _SLOT.sub("", _CONTENTS_LINK.sub("", value))
     if not re.search(r"[^\W_]", unslotted):
         # Brackets around a real remark, or around a setting's value, are no slot.

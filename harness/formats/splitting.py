@@ -74,7 +74,9 @@ def _sections(blocks: Iterable[Block]) -> Iterator[tuple[Block | None, _Place, l
                 heading, body = None, []
             body.append(block)
             continue
-        if body or level <= above[-1][0] or len(heading.text if heading else "") > _LONGEST_LABEL:
+        # Above a subheading, only a whole sentence is a note by itself.
+        sentence = heading and (len(heading.text) > _LONGEST_LABEL or heading.text.endswith((".", "!", "。")))
+        if body or level <= above[-1][0] or sentence:
             yield heading, above[-1][1], body
         while above[-1][0] >= level:
             above.pop()
@@ -287,6 +289,8 @@ def _labelled(place: _Place, lead: str) -> _Place:
 def _rows(table: Block) -> Iterator[Block]:
     lines = table.text.split("\n")
     names = [plain(name)[:_LONGEST_LABEL] for name in _cells(lines[0])]
+    if any(name.endswith((".", "!", "。")) and len(name) > 12 for name in names):
+        yield Block("paragraph", table.line, "; ".join(_cells(lines[0])))
     for offset, line in enumerate(lines[2:], start=2):
         cells = _cells(line)
         named = zip([*names, *[""] * len(cells)], cells, strict=False)

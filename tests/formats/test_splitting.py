@@ -28,6 +28,8 @@ CASES = {
         "## Deploying\n1. CI is green\n2. Run it\n3. The tag is pushed",
         ["## Deploying\n1. CI is green\n2. Run it\n3. The tag is pushed"],
     ),
+    "sentence as a table's header": (f"| {A}\n---", [A]),
+    "sentence above a subheading": (f"## {A}\n### Workers\n- {B}", [A, B]),
     "fragments": ("- Files changed:\n  - a.py\n  - b.py", ["Files changed:\n- a.py\n- b.py"]),
     "table": (
         "| Error | Fix |\n|--|--|\n| E12 | run `a | b` |\n| E13 | wait | twice |\n| | |",
