@@ -18,7 +18,8 @@ WEEKDAYS = "monday|tuesday|wednesday|thursday|friday|saturday|sunday"
 
 _FIRST_PERSON = re.compile(
     rf"{_OPEN}(?:(?:I|i|[Ww]e)['’](?:m|ve|d|ll|re)|I|i(?= [a-z]{{2}})|[Ww]e|[Mm]y|me|us|[Oo]urs?|myself|ourselves"
-    rf"|(?<=of )mine|[Ll]et['’]s|[Ii]ch|[Mm]ein(?:e[mnr]?)?|[Ww]ir|[Jj]['’]ai|[Jj]e|[Nn]ous|[Яя]|меня|[Мм]ы){_CLOSE}"
+    r"|(?<=of )mine|[Ll]et['’]s|[Ii]ch|[Mm]ein(?:e[mnr]?)?|[Ww]ir|[Jj]['’]ai|[Jj]e|[Mm]eu|[Mm]inha|[Nn]ous|[Яя]"
+    rf"|меня|[Мм]ы){_CLOSE}"
     r"|私[はがの]|我们?(?=[发在的把今刚])"
 )
 _NUMERAL_OR_NAME_BEFORE = re.compile(
@@ -29,14 +30,16 @@ _NUMERAL_OR_NAME_BEFORE = re.compile(
 )
 _RELATIVE_TIME = re.compile(
     rf"{_OPEN}(?:(?:today|yesterday|tomorrow|tonight)(?!['’]s)"
-    r"|(?:today|yesterday|tomorrow|tonight)['’]s (?:session|task|meeting|call|incident|outage|work|fix|standup|review"
+    r"|(?:today|yesterday|tomorrow|tonight)['’]s (?:\w+ )?(?:session|task|meeting|call|incident|outage|work|fix"
+    r"|standup|review"
     r"|deploy|release|debugging|failure)"
     r"|this (?:morning|afternoon|evening|week|weekend|month|quarter|year|sprint)(?!['’]s)"
     rf"|(?<!the )(?<!its )(?<!every )(?<!each )(?:last|next) (?:night|week|month|quarter|year|sprint|{WEEKDAYS})"
     r"(?!['’]s| of\b)"
     r"|(?:\d+|an?|one|two|three|four|five|six|ten|a few|a couple of) (?:minute|hour|day|week|month)s? ago"
     r"|just now|right now|for now|at the moment(?! (?:of|when|that|the|an?|it)\b)|a (?:moment|while) ago|the other day"
-    rf"|hoy|ayer|heute|gestern|aujourd['’]hui|hoje|ontem|сегодня|вчера){_CLOSE}|今日|昨日|今天|昨天|今朝|刚才",
+    rf"|hoy|ayer|ce matin|esta mañana|heute|gestern|aujourd['’]hui|hoje|ontem|сегодня|вчера)"
+    rf"{_CLOSE}|今日|昨日|今天|昨天|今朝|刚才",
     re.I,
 )
 # "Defaults to today" and "older than 30 days ago" count from whenever they are read.

@@ -1,0 +1,103 @@
+"""One claim taken alone: its fate, and its wording if it can be given one."""
+
+import re
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Literal
+
+from harness.harvest.deixis import mask_literals
+from harness.harvest.embedded.classify import Assessment, assess
+from harness.harvest.embedded.features import ONE_TASK, PASSING
+from harness.harvest.embedded.linear import Models
+from harness.harvest.embedded.naming import description_of, skill_naming, title_of
+from harness.harvest.embedded.reword import CannotRewordError, open_doubt, reword
+from harness.harvest.embedded.sentences import NUMBERED, content_stems, sentences
+from harness.harvest.embedded.steps import procedure
+
+LONGEST_CLAIM = 6000
+# Whatever its score, "the renderer is not installed" must not become a standing rule.
+_ABSENT_OR_DOWN = re.compile(
+    r"(?:\bnot|n't) (?:installed|running|responding)\b|\b(?:is|are) (?:currently |still )?(?:down|offline"
+    r"|unreachable)\b|\b(?:right now|at the moment|for now)\b",
+    re.I,
+)
+_CONDITIONAL = re.compile(r"\b(?:if|when|whenever|unless|while|means|even|every)\b", re.I)
+
+
+@dataclass(frozen=True)
+class Draft:
+    """`body` is empty where no safe wording exists. A held or dropped note may still have one."""
+
+    fate: Literal["promote", "hold", "drop"]
+    reason: str
+    assessment: Assessment
+    kind: str
+    is_hunch: bool = False
+    is_passing: bool = False
+    title: str = ""
+    description: str = ""
+    body: str = ""
+
+
+def draft(text: str, captured: date, models: Models, heading: str = "") -> Draft:
+    weighed = _weighed(text, assess(text[:LONGEST_CLAIM], models))
+    if len(text) > LONGEST_CLAIM:
+        return replace(weighed, fate="hold", reason="It is too long for the embedded judge to take as one claim.")
+    try:
+        return _worded(weighed, text, captured, models, heading)
+    except CannotRewordError as error:
+        if weighed.fate == "promote":
+            return replace(weighed, fate="hold", reason=f"It looks worth keeping, but {error}.")
+        return weighed
+
+
+def lesson_in_skill(text: str, captured: date, models: Models) -> Draft | None:
+    """The statement before a note's numbered steps, if it would be promoted without them."""
+    first_step = NUMBERED.search(text)
+    opening = [part for part in sentences(text[: first_step.start()] if first_step else "") if not part.endswith(":")]
+    lesson = draft(" ".join(opening), captured, models) if opening else None
+    return lesson if lesson and lesson.fate == "promote" and lesson.kind == "lesson" else None
+
+
+def _weighed(text: str, assessment: Assessment) -> Draft:
+    prose = mask_literals(text[:LONGEST_CLAIM])
+    is_hunch = bool(open_doubt(prose)) or assessment.hunch > max(assessment.worth, assessment.junk)
+    is_passing = assessment.kind != "state" and any(
+        _ABSENT_OR_DOWN.search(part) and not _CONDITIONAL.search(part) for part in sentences(prose)
+    )
+    fate, score = assessment.fate, f"(score {assessment.worth:.2f})"
+    if len(content_stems(prose)) < 2 or re.fullmatch(r"#+ [^\n]*", text):
+        fate, reason = "drop", "It is a bare command, heading or fragment, with no claim."
+    elif fate == "drop":
+        reason = (
+            _why_junk(prose) or f"It reads as working state, or as something a later run can see for itself {score}."
+        )
+    elif is_hunch:
+        fate, reason = "hold", "It reads as an unverified hunch, so it waits for evidence."
+    elif is_passing:
+        fate, reason = "hold", "It may report only a passing condition."
+    elif fate == "hold":
+        reason = f"The embedded judge cannot tell whether it will last {score}."
+    else:
+        reason = f"It reads as a durable {'procedure' if assessment.kind == 'skill' else assessment.kind} {score}."
+    return Draft(fate, reason, assessment, assessment.kind, is_hunch, is_passing)
+
+
+def _why_junk(prose: str) -> str:
+    if match := ONE_TASK.search(prose):
+        return f"It binds only one task (“{match[0]}”)."
+    if match := PASSING.search(prose):
+        return f"It reports a passing condition (“{match[0]}”)."
+    return ""
+
+
+def _worded(weighed: Draft, text: str, captured: date, models: Models, heading: str) -> Draft:
+    is_listed = len(NUMBERED.findall(text)) > 1 and weighed.kind == "lesson"
+    if weighed.kind == "skill" or is_listed:
+        found = procedure(text, captured, models)
+        if found.steps or "```" in found.body:
+            title, description = skill_naming(found, heading)
+            return replace(weighed, kind="skill", title=title, description=description, body=found.body)
+        weighed = replace(weighed, kind="lesson")
+    body = reword(text, captured, models, dated=weighed.kind == "state")
+    return replace(weighed, title=title_of(body, heading), description=description_of(body), body=body)

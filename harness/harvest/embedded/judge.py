@@ -1,0 +1,192 @@
+"""The embedded judge: each claim of a note is weighed alone, then against what the soul already holds."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from harness.harvest.embedded import filing
+from harness.harvest.embedded.claims import separate_claims, without_heading
+from harness.harvest.embedded.corrections import refinement, step_correction
+from harness.harvest.embedded.draft import Draft, draft, lesson_in_skill
+from harness.harvest.embedded.hunches import proof_in, users_words, without_doubt
+from harness.harvest.embedded.linear import Models, load_models
+from harness.harvest.embedded.relation import Bearing, closest, relate
+from harness.harvest.judges.base import Case, Judgement, Neighbour, Request
+from harness.harvest.verdicts import Outcome, Verdict
+from harness.providers.messages import Usage
+from harness.search.embedding import load_embedder
+
+# A note that bears on an entry needs less worth of its own: the entry has shown that the subject matters.
+WORTH_BESIDE_AN_ENTRY = 0.25
+JUNK_BEYOND_CONFIRMING = 0.4
+TWINS_COMPARED = 4
+
+
+class EmbeddedJudge:
+    name = "embedded"
+    is_outside = False
+
+    def __init__(self) -> None:
+        self.usage = Usage()
+
+    def judge(self, request: Request) -> Judgement:
+        models = load_models(load_embedder())
+        batch = _Batch()
+        judgement = Judgement()
+        for case in request.cases:
+            heading, text = without_heading(case.text)
+            for part in [text] if case.about else separate_claims(text, models):
+                own = draft(part, case.observed.date(), models, case.heading or heading)
+                claim = _Claim(case, part, own, models)
+                verdict = claim.verdict([*case.neighbours, *batch.twins(case, part, models)])
+                batch.remember(case, part, verdict)
+                judgement.verdicts += [verdict, *claim.companions(verdict)]
+        return judgement
+
+
+class _Batch:
+    """The claims judged so far in one request. The soul does not hold them yet, so no search finds them."""
+
+    def __init__(self) -> None:
+        self._earlier: list[tuple[Case, Neighbour]] = []
+
+    def remember(self, case: Case, text: str, verdict: Verdict) -> None:
+        if verdict.outcome in ("promote", "supersede") and verdict.body:
+            twin = Neighbour(f"note:{case.id}", "entry", verdict.title, verdict.body, verdict.kind or "")
+            self._earlier.append((case, twin))
+        elif verdict.outcome == "hold":
+            self._earlier.append((case, Neighbour(f"held:{case.id}", "held", "", text)))
+
+    def twins(self, case: Case, text: str, models: Models) -> list[Neighbour]:
+        others = [
+            replace(twin, independent=earlier.instance != case.instance)
+            for earlier, twin in self._earlier
+            if earlier.id != case.id and _same_project(earlier, case)
+        ]
+        return [
+            others[index] for index in closest(text, [twin.text for twin in others], TWINS_COMPARED, models.embedder)
+        ]
+
+
+def _same_project(first: Case, second: Case) -> bool:
+    if first.project is None or second.project is None:
+        return first.project is None
+    return first.project.matches(second.project)
+
+
+@dataclass(frozen=True)
+class _Claim:
+    case: Case
+    text: str
+    draft: Draft
+    models: Models
+
+    def verdict(self, neighbours: list[Neighbour]) -> Verdict:
+        if correction := self._skill_correction(neighbours):
+            return correction
+        if self.case.about:
+            return self._feedback(neighbours)
+        related = self._related([neighbour for neighbour in neighbours if neighbour.type != "held"])
+        rejections = [(near, bearing) for near, bearing in related if near.type == "rejection"]
+        standing = [(near, bearing) for near, bearing in related if near.type != "rejection"]
+        beside = self._beside(*standing[0]) if standing else None
+        if rejections and not (beside and standing[0][1].relation == "duplicate"):
+            rejection, bearing = rejections[0]
+            why = f" ({rejection.reason})" if rejection.reason else ""
+            if bearing.relation == "duplicate":
+                return self._plain("drop", f"It repeats {rejection.id}, which a person turned down{why}.")
+            if self.draft.fate != "drop" and not (beside and beside.outcome == "supersede"):
+                return self._plain("hold", f"It is close to {rejection.id}, which a person turned down{why}.")
+        return beside or self._alone([neighbour for neighbour in neighbours if neighbour.type == "held"])
+
+    def companions(self, verdict: Verdict) -> Iterator[Verdict]:
+        """A procedure that opens with a fact of its own also yields that fact as a lesson."""
+        is_new_skill = verdict.outcome == "promote" and verdict.kind == "skill"
+        if is_new_skill and (lesson := lesson_in_skill(self.text, self.case.observed.date(), self.models)):
+            yield self._entry("promote", lesson, lesson.reason)
+
+    def _related(self, neighbours: list[Neighbour]) -> list[tuple[Neighbour, Bearing]]:
+        """A sure repeat first, then the most related."""
+        bearings = [(near, relate(near.text, self.draft.body or self.text, self.models)) for near in neighbours]
+        related = [(near, bearing) for near, bearing in bearings if bearing.relation != "unrelated"]
+        return sorted(related, key=lambda pair: (pair[1].relation != "duplicate", -pair[1].relatedness))
+
+    def _beside(self, near: Neighbour, bearing: Bearing) -> Verdict | None:
+        """The verdict that an entry or proposal calls for, or None if the note is junk that merely resembles it."""
+        own, name = self.draft, f"“{near.title}”" if near.title else near.id
+        if bearing.relation == "duplicate" and near.served:
+            return self._plain("drop", f"It restates {name}, which this instance was given.")
+        if bearing.relation == "duplicate" and not own.is_hunch:
+            return self._plain("merge", f"It repeats {name}.", target=near.id)
+        if own.fate == "drop" and bearing.relation == "unsure" and bearing.relatedness < 0.7:
+            return None
+        usable = own.body and not own.is_hunch and not own.is_passing and own.assessment.worth > WORTH_BESIDE_AN_ENTRY
+        alike = (near.kind == "skill") == (own.kind == "skill")
+        if usable and alike and bearing.relation == "contradicts":
+            successor = replace(own, kind=near.kind or own.kind)
+            return self._entry("supersede", successor, f"It appears to contradict {name}.", target=near.id)
+        if usable and own.kind != "skill" and bearing.relation == "refines":
+            edits = refinement(near.text, own.body)
+            return self._plain("merge", f"It {'adds to' if edits else 'repeats'} {name}.", target=near.id, edits=edits)
+        how = "may contradict" if bearing.relation == "contradicts" else "may repeat, refine or contradict"
+        return self._plain("hold", f"It {how} {name}; the embedded judge cannot safely tell.")
+
+    def _alone(self, held: list[Neighbour]) -> Verdict:
+        own = self.draft
+        if own.fate == "drop" or (own.fate == "hold" and not own.is_hunch):
+            return self._plain(own.fate, own.reason)
+        claim = without_doubt(self.text) if own.is_hunch else own.body
+        agreeing = [near for near in held if relate(without_doubt(near.text), claim, self.models).agrees]
+        if own.fate == "promote":
+            return self._entry("promote", own, own.reason, confirms=[near.id for near in agreeing])
+        proof = proof_in(self.case.evidence, claim)
+        if (proof or any(near.independent for near in agreeing)) and own.assessment.junk < JUNK_BEYOND_CONFIRMING:
+            settled = draft(claim, self.case.observed.date(), self.models, self.case.heading)
+            if settled.body and settled.fate != "drop" and not settled.is_passing:
+                reason = "The transcript shows this hunch tested." if proof else "An independent instance saw the same."
+                confirms = [near.id for near in agreeing]
+                return self._entry("promote", settled, reason, confirms=confirms, quotes=[proof] if proof else [])
+        return self._plain("hold", own.reason)
+
+    def _skill_correction(self, neighbours: list[Neighbour]) -> Verdict | None:
+        if self.draft.is_hunch:
+            return None
+        for near in neighbours:
+            if near.type == "entry" and near.kind == "skill":
+                edit = step_correction(near.title, near.text, self.text, self.draft.body)
+                if edit and (self.case.about or self.draft.fate != "drop" or "`" in edit.new):
+                    reason = f"It corrects one step of “{near.title}”."
+                    return self._plain("merge", reason, target=near.id, kind="skill", edits=[edit])
+        return None
+
+    def _feedback(self, neighbours: list[Neighbour]) -> Verdict:
+        """An instance said that an entry was wrong. That alone retires nothing; a usable correction is proposed."""
+        for near, bearing in self._related(neighbours[:1]):
+            if bearing.relation == "contradicts" and (verdict := self._beside(near, bearing)):
+                return verdict
+        return self._plain(
+            "hold", f"It says that {self.case.about} did not help, with no correction that is safe to apply."
+        )
+
+    def _plain(self, outcome: Outcome, reason: str, **fields: Any) -> Verdict:
+        return Verdict(note=self.case.id, outcome=outcome, reason=reason, **fields)
+
+    def _entry(self, outcome: Outcome, wording: Draft, reason: str, **fields: Any) -> Verdict:
+        if said := users_words(self.case.evidence, wording.body):
+            fields["quotes"] = (
+                [*fields.get("quotes", []), said]
+                if "user" in wording.body.lower() or wording.kind == "preference"
+                else fields.get("quotes", [])
+            )
+        return self._plain(
+            outcome,
+            reason,
+            kind=wording.kind,
+            title=wording.title,
+            description=wording.description,
+            body=wording.body,
+            scope=filing.scope_of(self.case, self.text),
+            category=filing.category_of(self.case, wording.kind, wording.body),
+            stale_after=filing.stale_after(self.case, wording.kind),
+            **fields,
+        )

@@ -1,0 +1,101 @@
+"""Reads the labelled notes and pairs, and turns them into examples for the three models."""
+
+import json
+import random
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from harness.harvest.deixis import find_deixis
+from harness.harvest.embedded import verbs
+from harness.harvest.embedded.classify import KINDS, note_features
+from harness.harvest.embedded.features import Features
+from harness.harvest.embedded.relation import pair_features
+from harness.harvest.embedded.reword import pieces_of
+from harness.harvest.embedded.sentences import content_stems
+from harness.harvest.embedded.story import clause_features, clauses
+from harness.search.embedding import Embedder
+
+HERE = Path(__file__).parent
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Example:
+    """`group` is a role or a domain. Cross-validation holds out whole groups."""
+
+    features: Features
+    label: str
+    group: str
+
+
+def read_notes() -> list[Row]:
+    return _read("notes/*.jsonl")
+
+
+def read_pairs() -> list[Row]:
+    return _read("pairs*.jsonl")
+
+
+def note_examples(notes: list[Row], embedder: Embedder | None) -> list[Example]:
+    return [Example(note_features(note["text"], embedder), note["label"], note["role"]) for note in notes]
+
+
+def story_examples(notes: list[Row], embedder: Embedder | None) -> list[Example]:
+    """The clauses of good notes, labelled from `keep` and `lose`."""
+    examples = []
+    for note in notes:
+        if note["label"] not in KINDS:
+            continue
+        parts = [piece.text for piece in pieces_of(note["text"]) if not piece.is_code]
+        for which, sentence in enumerate(parts):
+            for clause in clauses(sentence):
+                if label := _clause_label(note, sentence, clause.start, clause.end):
+                    examples.append(Example(clause_features(parts, which, clause, embedder), label, note["role"]))
+    return examples
+
+
+def pair_examples(pairs: list[Row], notes: list[Row], embedder: Embedder | None) -> list[Example]:
+    rows = pairs + bystanders(notes)
+    return [
+        Example(pair_features(row["existing"], row["note"], embedder), row["relation"], row["domain"]) for row in rows
+    ]
+
+
+def bystanders(notes: list[Row], count: int = 250) -> list[Row]:
+    """Good notes, each with the clean note of its role that shares most words: what a search of a soul turns up."""
+    good = [note for note in notes if note["label"] in KINDS]
+    rows = []
+    for note in random.Random(0).sample(good, min(count, len(good))):
+        stems = set(content_stems(note["text"]))
+        others = [
+            other["text"] for other in good if other["role"] == note["role"] and other != note and not other["lose"]
+        ]
+        if others:
+            nearest = max(others, key=lambda text: len(stems & set(content_stems(text))) / len(text) ** 0.5)
+            rows.append({"domain": note["role"], "existing": nearest, "note": note["text"], "relation": "unrelated"})
+    return rows
+
+
+def _clause_label(note: Row, sentence: str, start: int, end: int) -> str | None:
+    """None where the labels do not settle it."""
+
+    def touches(phrases: list[str]) -> bool:
+        return any(0 <= (at := sentence.find(phrase)) < end and at + len(phrase) > start for phrase in phrases)
+
+    text = sentence[start:end]
+    if touches(note["keep"]):
+        return None if touches(note["lose"]) else "claim"
+    if touches(note["lose"]):
+        return "story"
+    if not note["lose"]:
+        return "claim"
+    is_told = any(verbs.is_past(word) for word in text.split())
+    if any(phrase in sentence for phrase in note["lose"]) and not any(phrase in sentence for phrase in note["keep"]):
+        return "story" if is_told or find_deixis(text) else None
+    return None if find_deixis(text) else "claim"
+
+
+def _read(pattern: str) -> list[Row]:
+    lines = (line for path in sorted(HERE.glob(pattern)) for line in path.read_text(encoding="utf-8").splitlines())
+    return [json.loads(line) for line in lines if line.strip()]

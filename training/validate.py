@@ -1,0 +1,80 @@
+"""Cross-validates the embedded judge on roles that it was not fitted to: python -m training.validate [--show]"""
+
+import sys
+import zlib
+from collections import Counter
+from datetime import date
+
+from harness.harvest.embedded.classify import KINDS
+from harness.harvest.embedded.draft import Draft, draft
+from harness.harvest.embedded.linear import Models
+from harness.harvest.embedded.relation import relate
+from harness.search.embedding import Embedder
+from training import corpus, train
+from training.corpus import Row
+
+FOLDS = 5
+CAPTURED = date(2026, 6, 15)
+
+
+def fold_of(group: str) -> int:
+    return zlib.crc32(group.encode()) % FOLDS
+
+
+def models_by_fold(embedder: Embedder | None) -> list[Models]:
+    examples = train.examples_by_model(embedder)
+    return [
+        Models(
+            **{name: train.fit(name, [e for e in rows if fold_of(e.group) != fold]) for name, rows in examples.items()},
+            embedder=embedder,
+        )
+        for fold in range(FOLDS)
+    ]
+
+
+def is_faithful(note: Row, result: Draft) -> bool:
+    stored = f"{result.title}\n{result.description}\n{result.body}".lower()
+    return all(kept.lower() in stored for kept in note["keep"]) and not any(s.lower() in stored for s in note["lose"])
+
+
+def report_notes(folds: list[Models], show: bool) -> None:
+    judged = [(note, draft(note["text"], CAPTURED, folds[fold_of(note["role"])])) for note in corpus.read_notes()]
+    good = [result for note, result in judged if note["label"] in KINDS]
+    junk = [result for note, result in judged if note["label"] == "drop"]
+    promoted = [(note, result) for note, result in judged if result.fate == "promote"]
+    deserved = [(note, result) for note, result in promoted if note["label"] in KINDS]
+    _share("promotions that deserve it", len(deserved), len(promoted))
+    _share("good notes promoted", len(deserved), len(good))
+    _share("good notes dropped", sum(result.fate == "drop" for result in good), len(good))
+    _share("junk dropped", sum(result.fate == "drop" for result in junk), len(junk))
+    _share("faithful rewrites", sum(is_faithful(*pair) for pair in deserved), len(deserved))
+    _share("right kind", sum(note["label"] == result.kind for note, result in deserved), len(deserved))
+    for note, result in promoted if show else []:
+        if note["label"] not in KINDS or not is_faithful(note, result):
+            print(f"    {note['label']}: {note['text']!r}\n      -> {result.body!r}")
+
+
+def report_pairs(folds: list[Models]) -> None:
+    table: dict[str, Counter[str]] = {}
+    for pair in corpus.read_pairs():
+        models = folds[fold_of(pair["domain"])]
+        bearing = relate(pair["existing"], draft(pair["note"], CAPTURED, models).body or pair["note"], models)
+        table.setdefault(pair["relation"], Counter())[bearing.relation] += 1
+    for relation, answers in table.items():
+        print(f"  {relation} taken for: {dict(answers.most_common())}")
+
+
+def _share(what: str, count: int, total: int) -> None:
+    print(f"  {what}: {count / max(total, 1):.3f} ({count}/{total})")
+
+
+def main() -> None:
+    for variant, embedder in train.variants().items():
+        print(f"With {variant}:")
+        folds = models_by_fold(embedder)
+        report_notes(folds, show="--show" in sys.argv)
+        report_pairs(folds)
+
+
+if __name__ == "__main__":
+    main()
