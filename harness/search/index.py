@@ -7,16 +7,18 @@ import threading
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from harness.base import notices
 from harness.base.project import Project
 from harness.base.text import fold
 from harness.formats.entry import Entry
-from harness.search import ranking
 from harness.search.database import VERSION, Database, delete_database
 from harness.search.indexing import Progress, synchronise, text_hash
-from harness.search.words import terms
+from harness.search.query import Query, parse_query
+from harness.search.ranking import Candidate, Score, Statistics, rank
+from harness.search.words import is_latin
 from harness.soul.soul import BRANCH, Soul
 
 if TYPE_CHECKING:
@@ -28,8 +30,9 @@ T = TypeVar("T")
 SMALL_BACKLOG = 64
 
 _CANDIDATES = 40
-_LONGEST_QUERY = 20_000
-_MOST_TERMS = 48
+_MOST_RESULTS = 1_000_000
+_MOST_TERMS = 96
+_MOST_MENTIONS = 12_000
 _HIT_COLUMNS = "path, title, description, kind, section, scope, perishable"
 _EACH = "(SELECT value FROM json_each(?))"
 _IN_SCOPES = f"SELECT id FROM entries WHERE active AND scope IN {_EACH}"
@@ -91,11 +94,12 @@ class Index:
 
     def search(self, query: str, project: Project | None, k: int = 5, *, lexical: bool = False) -> list[Hit]:
         """The best active entries that apply to the project. Any text is a valid query."""
-        return self._using(lambda database: self._search(database, query[:_LONGEST_QUERY], project, k, lexical))
+        return self._using(lambda database: self._search(database, parse_query(query), project, k, lexical))
 
     def neighbours(self, text: str, project: Project | None, k: int = 5) -> list[Hit]:
-        """The entries that a note may repeat, refine or contradict."""
-        return self.search(text, project, k)
+        """The entries that a note may repeat, refine or contradict. A note is one claim, so it is matched whole."""
+        query = parse_query(text)._replace(clauses={})
+        return self._using(lambda database: self._search(database, query, project, k, lexical=False))
 
     def same_wording(self, text: str, project: Project | None) -> list[str]:
         return [hit.path for hit in self._listed(project, "wording = ? ORDER BY path", text_hash(fold(text)))]
@@ -211,10 +215,10 @@ class Index:
         self._matrix = None
         return embed_backlog(database, embedder, seconds, progress)
 
-    def _cosines(self, database: Database, query: str, among: list[int], foreign: str, k: int) -> dict[int, float]:
+    def _cosines(self, database: Database, query: Query, among: list[int], foreign: str, k: int) -> dict[int, float]:
         from harness.search.embedding import load_embedder, unavailable_reason
 
-        if self.backlog() > SMALL_BACKLOG:
+        if not is_latin(query.text) or self.backlog() > SMALL_BACKLOG:
             return {}
         if not (embedder := load_embedder()):
             _say_once(database, unavailable_reason())
@@ -224,23 +228,17 @@ class Index:
         self._embed(database, None, None)
         self._matrix = self._matrix or Matrix(database)
         hidden = {number for (number,) in database.sql.execute(_IN_SCOPES, (foreign,))}
-        return self._matrix.compare(embedder, [query], among, hidden, k)
+        return self._matrix.compare(embedder, query, among, hidden, k)
 
-    def _search(self, database: Database, query: str, project: Project | None, k: int, lexical: bool) -> list[Hit]:
+    def _search(self, database: Database, query: Query, project: Project | None, k: int, lexical: bool) -> list[Hit]:
         groups = self._grouped(database)
-        if not groups or not query.strip() or k < 1:
+        if not groups or not query.terms or k < 1:
             return []
-        sql, asked = database.sql, terms(query)
+        sql, k = database.sql, min(k, _MOST_RESULTS)
         foreign = json.dumps(self._foreign_scopes(database, project))
-        holders = dict(sql.execute(f"SELECT term, doc FROM vocabulary WHERE term IN {_EACH}", (json.dumps(asked),)))
-        numbers: list[int] = []
-        if rarest := sorted(holders, key=holders.__getitem__)[:_MOST_TERMS]:
-            found = sql.execute(
-                f"SELECT rowid FROM words WHERE words MATCH ? AND +rowid NOT IN ({_IN_SCOPES})"
-                " ORDER BY bm25(words, 3, 2, 1), rowid DESC LIMIT ?",
-                (" OR ".join(f'"{term}"' for term in rarest), foreign, _CANDIDATES + k),
-            )
-            numbers = [number for (number,) in found]
+        vocabulary = f"SELECT term, doc FROM vocabulary WHERE term IN {_EACH}"
+        holders = dict(sql.execute(vocabulary, (json.dumps(query.terms),)))
+        numbers = _by_words(sql, holders, foreign, _CANDIDATES + k)
         cosines = {} if lexical else self._cosines(database, query, numbers, foreign, _CANDIDATES // 2 + k)
         # Scope is checked again on the way out: another process may have indexed a new project's entry meanwhile.
         rows = sql.execute(
@@ -248,11 +246,30 @@ class Index:
             f" perishable FROM entries JOIN words ON words.rowid = id WHERE id IN {_EACH} AND +scope IN {_EACH}",
             (json.dumps([*numbers, *cosines]), json.dumps(self._own_scopes(database, project))),
         ).fetchall()
-        entries = sum(group[2] for group in groups)
-        statistics = ranking.Statistics(entries, sum(group[3] for group in groups) / entries, holders)
-        scores = ranking.rank(asked, {row[0]: [text.split() for text in row[1:4]] for row in rows}, cosines, statistics)
+        candidates = {
+            number: Candidate(title.split(), summary.split(), body.split(), cosines.get(number))
+            for number, title, summary, body, *_ in rows
+        }
+        statistics = Statistics(sum(group[2] for group in groups), sum(group[3] for group in groups), holders)
+        scores = rank(query, candidates, statistics)
+        # Among equals, the newer entry comes first.
         best = sorted((row for row in rows if row[0] in scores), key=lambda row: (scores[row[0]].value, row[4]))
-        return [Hit(*_hit(row[5:])[:6], *scores[row[0]]) for row in reversed(best[-k:])]
+        return [_hit(row[5:], scores[row[0]]) for row in reversed(best[-k:])]
+
+
+def _by_words(sql: sqlite3.Connection, holders: dict[str, int], foreign: str, wanted: int) -> list[int]:
+    """The candidates' ids. Common words cost the most and tell the least, so they are the first to be left out."""
+    rarest = sorted(holders, key=holders.__getitem__)[:_MOST_TERMS]
+    mentions = accumulate(holders[term] for term in rarest)
+    asked = rarest[:3] + [term for term, total in zip(rarest, mentions, strict=True) if total <= _MOST_MENTIONS][3:]
+    if not asked:
+        return []
+    found = sql.execute(
+        f"SELECT rowid FROM words WHERE words MATCH ? AND +rowid NOT IN ({_IN_SCOPES})"
+        " ORDER BY bm25(words, 2, 1, 1), rowid DESC LIMIT ?",
+        (" OR ".join(f'"{term}"' for term in asked), foreign, wanted),
+    )
+    return [number for (number,) in found]
 
 
 def _say_once(database: Database, reason: str) -> None:
@@ -263,7 +280,7 @@ def _say_once(database: Database, reason: str) -> None:
             sql.execute("INSERT OR REPLACE INTO facts VALUES ('told', '')")
 
 
-def _hit(row: tuple[Any, ...]) -> Hit:
+def _hit(row: tuple[Any, ...], score: Score | tuple[()] = ()) -> Hit:
     path, title, description, kind, section, scope, perishable = row
     fields = json.loads(perishable or "{}") | ({"scope": "project", "project": json.loads(scope)} if scope else {})
-    return Hit(os.fsdecode(path), title, description, kind, section, Entry(os.fsdecode(path), fields))
+    return Hit(os.fsdecode(path), title, description, kind, section, Entry(os.fsdecode(path), fields), *score)

@@ -26,6 +26,7 @@ _PASSAGE = 600
 _MOST_PASSAGES = 6
 _LINK_TARGET = re.compile(r"\]\([^()\s]*\.md(?:#[^()\s]*)?\)")
 _UNSETTLED = "unsettled"
+_WITHHELD = {"status": "retired"}
 _CONFLICT_MARKER = re.compile(r"^(?:<{7}|>{7}) ", re.MULTILINE)
 
 
@@ -92,9 +93,9 @@ def _update(sql: sqlite3.Connection, soul: Soul, path: str, stamp: str) -> None:
     except FileNotFoundError:
         pass
     except UnreadableError as error:
-        text, entry = "", Entry(path, {"status": "retired"}, problem=error.message)
+        text, entry = "", Entry(path, _WITHHELD, problem=error.message)
     if has_conflict_markers(text):
-        entry = Entry(path, {"status": "retired"}, problem=f"{path} holds the markers of a merge conflict.")
+        entry = Entry(path, _WITHHELD, problem=f"{path} holds the markers of a merge conflict.")
     vector = old and sql.execute("SELECT text_hash, rows FROM vectors WHERE id = ?", old[:1]).fetchone()
     if old:
         for table in ("entries", "words", "backlog", "vectors"):
@@ -127,7 +128,7 @@ def _insert(
         title,
         description,
         json.dumps(perishable) if perishable else "",
-        one_line(entry.problem) if not entry.active else "",
+        one_line(entry.problem) if entry.fields is _WITHHELD else "",
     )
     number = sql.execute(f"INSERT INTO entries VALUES (NULL{', ?' * len(row)})", row).lastrowid
     if not entry.active:

@@ -1,16 +1,58 @@
-"""Scoring the candidates of a search."""
+"""Scoring a search's candidates, and deciding which are good enough to be given unasked.
+
+The word score is BM25F divided by the most that the query could earn. So it runs from 0 to 1 in a soul of any size,
+can be averaged with a cosine, and can be held against a threshold, which ranks and raw BM25 cannot.
+"""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from math import log
 from typing import NamedTuple
+
+from harness.search.query import Query
+from harness.search.words import terms
+
+_TITLE_WEIGHT = 2.0
+_SATURATION = 1.3
+_LENGTH_EFFECT = 0.85
+_WORDS_SHARE = 0.48
+# Rarity is reckoned as if there were this many more entries, so a word that a soul's only entry holds still counts.
+_UNSEEN_ENTRIES = 50
+# A match with one sentence of a text counts for a little less than a match with all of it.
+CLAUSE_WEIGHT = 0.85
+_SHORTEST_CLAUSE = 3
+
+# What the word score and the fused score must reach in the smallest soul, and in a large one.
+_WORDS_NEEDED = (0.02, 0.27)
+_FUSED_NEEDED = (0.13, 0.32)
+_SMALL_SOUL, _LARGE_SOUL = 40, 50_000  # In terms.
+_TITLE_NEEDED = 0.4
+_SHARE_OF_BEST = 0.5
+_FEW_HOLDERS = 5
+
+# Words of any task. A small soul cannot tell that they are common.
+_EVERYDAY_WORDS = """
+add always ask back bad case change check come create done end file find first fix get give go good help keep know last
+like look make need never new next now old one only out over own put right run same say see set show something start
+still take tell thing think time try two up update use want way well without work write
+"""
+_EVERYDAY = frozenset(terms(_EVERYDAY_WORDS))
+_EVERYDAY_WEIGHT = 0.6
 
 
 class Statistics(NamedTuple):
     entries: int
-    mean_length: float
+    # Terms in all bodies together.
+    volume: int
     # For each term of the query, how many entries hold it.
     holders: Mapping[str, int]
+
+
+class Candidate(NamedTuple):
+    title: list[str]
+    summary: list[str]
+    body: list[str]
+    meaning: float | None
 
 
 class Score(NamedTuple):
@@ -20,22 +62,65 @@ class Score(NamedTuple):
     meaning: float | None
 
 
-def rank(
-    query: list[str], candidates: Mapping[int, list[list[str]]], cosines: Mapping[int, float], statistics: Statistics
-) -> dict[int, Score]:
-    weights = {
-        term: log(1 + (statistics.entries + 20) / (statistics.holders.get(term, 0) + 0.5)) for term in set(query)
+def rank(query: Query, candidates: Mapping[int, Candidate], statistics: Statistics) -> dict[int, Score]:
+    """Leaves out a candidate that has nothing in common with the query."""
+    scorer = _Scorer(query, statistics)
+    scores = {number: scorer.score(candidate) for number, candidate in candidates.items()}
+    floor = _SHARE_OF_BEST * scorer.size * max((score.value for score in scores.values()), default=0)
+    return {
+        number: score._replace(relevant=score.relevant and (score.value >= floor or scorer.has_name(score.matched)))
+        for number, score in scores.items()
+        if score.matched or (score.meaning or 0) >= 0.2
     }
-    total = sum(weights.values()) or 1.0
-    scores = {}
-    for number, columns in candidates.items():
-        title, summary, body = map(Counter, columns)
-        norm = 0.25 + 0.75 * len(columns[2]) / max(statistics.mean_length, 1)
-        counts = {term: 2 * title[term] + summary[term] + body[term] / norm for term in weights}
-        words = sum(weights[term] * count / (count + 1.2) for term, count in counts.items()) / total
-        meaning = cosines.get(number)
-        value = words if meaning is None else (words + meaning) / 2
-        matched = tuple(term for term, count in counts.items() if count)
-        if matched or (meaning or 0) > 0.2:
-            scores[number] = Score(value, value > 0.15, matched, meaning)
-    return scores
+
+
+class _Scorer:
+    def __init__(self, query: Query, statistics: Statistics) -> None:
+        self._statistics = statistics
+        self._mean_length = max(statistics.volume / statistics.entries, 1)
+        self._weights = {term: self._weight(term) for term in query.terms}
+        self._names = {name for name in query.names if statistics.holders.get(name, 0) <= _FEW_HOLDERS}
+        # The more text a soul holds, the better a match that mere chance finds in it, and the more is asked.
+        self.size = min(1.0, log(max(statistics.volume / _SMALL_SOUL, 1)) / log(_LARGE_SOUL / _SMALL_SOUL))
+        # Each way to read the query: its terms, and what a perfect match would earn.
+        self._readings = [(set(self._weights), sum(self._weights.values()) or 1.0)]
+        for clause in map(set, query.clauses.values()):
+            most = max(sum(map(self._weight, clause)), _SHORTEST_CLAUSE * self._weight(""))
+            self._readings.append((clause, most / CLAUSE_WEIGHT))
+
+    def score(self, candidate: Candidate) -> Score:
+        earned = self._earned(candidate)
+        shares = [sum(earned[term] for term in asked & earned.keys()) / most for asked, most in self._readings]
+        words = max(shares)
+        meaning = candidate.meaning
+        value = words if meaning is None else _WORDS_SHARE * words + (1 - _WORDS_SHARE) * max(meaning, 0)
+        telling = earned.keys() - _EVERYDAY
+        in_title = telling.intersection(candidate.title)
+        relevant = (
+            (bool(telling) and words >= self._needed(_WORDS_NEEDED))
+            or (meaning is not None and value >= self._needed(_FUSED_NEEDED))
+            or (len(in_title) >= 2 and len(in_title) >= _TITLE_NEEDED * len(set(candidate.title) - _EVERYDAY))
+            or self.has_name(earned)
+        )
+        # The whole text settles the order among entries that match one of its sentences equally well.
+        value -= 0.2 * (words - shares[0]) * (1 if meaning is None else _WORDS_SHARE)
+        return Score(value, relevant, tuple(sorted(earned, key=lambda term: -earned[term])), meaning)
+
+    def has_name(self, matched: Iterable[str]) -> bool:
+        return not self._names.isdisjoint(matched)
+
+    def _earned(self, candidate: Candidate) -> dict[str, float]:
+        dilution = 1 - _LENGTH_EFFECT + _LENGTH_EFFECT * len(candidate.body) / self._mean_length
+        counts: dict[str, float] = {}
+        for field, weight in ((candidate.title, _TITLE_WEIGHT), (candidate.summary, 1), (candidate.body, 1 / dilution)):
+            for term, number in Counter(filter(self._weights.__contains__, field)).items():
+                counts[term] = counts.get(term, 0) + weight * number
+        return {term: self._weights[term] * count / (count + _SATURATION) for term, count in counts.items()}
+
+    def _weight(self, term: str) -> float:
+        entries, holders = self._statistics.entries + _UNSEEN_ENTRIES, self._statistics.holders.get(term, 0)
+        rarity: float = log(1 + entries / (holders + 0.5)) ** 0.8
+        return rarity * (_EVERYDAY_WEIGHT if term in _EVERYDAY else 1)
+
+    def _needed(self, bounds: tuple[float, float]) -> float:
+        return bounds[0] + (bounds[1] - bounds[0]) * self.size

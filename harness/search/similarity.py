@@ -7,7 +7,7 @@ from math import sqrt
 from typing import TYPE_CHECKING, NamedTuple
 
 from harness.search.embedding import DIMENSIONS, Embedder, load_embedder
-from harness.search.words import terms
+from harness.search.words import is_latin, terms
 
 if TYPE_CHECKING:
     from harness.search.embedding import Vectors
@@ -21,7 +21,7 @@ class Match(NamedTuple):
     key: str
     # Shared content words over the geometric mean of the two counts, from 0 to 1.
     words: float
-    # The cosine of the two vectors; None without vectors.
+    # The cosine of the two vectors; None without vectors, and for a script that the model does not know.
     meaning: float | None
 
     @property
@@ -67,7 +67,7 @@ class Pool:
         wanted = _CANDIDATES + k
         rows = self._sharing_words(words, wanted)
         cosines = None
-        if embedder := None if self._lexical else load_embedder():
+        if embedder := None if self._lexical or not is_latin(text) else load_embedder():
             cosines = self._embedded(embedder) @ embedder.embed([text])[0]
             rows.update((-cosines).argpartition(min(wanted, len(cosines) - 1))[:wanted].tolist())
         matches = (

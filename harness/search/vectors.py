@@ -8,6 +8,8 @@ import numpy as np
 from harness.search.database import Database
 from harness.search.embedding import DIMENSIONS, Embedder
 from harness.search.indexing import Progress
+from harness.search.query import Query
+from harness.search.ranking import CLAUSE_WEIGHT
 
 _BATCH = 16
 
@@ -46,13 +48,16 @@ class Matrix:
         self._rows = packed.reshape(-1, DIMENSIONS).astype(np.float32)
 
     def compare(
-        self, embedder: Embedder, texts: list[str], among: list[int], hidden: set[int], nearest: int
+        self, embedder: Embedder, query: Query, among: list[int], hidden: set[int], nearest: int
     ) -> dict[int, float]:
         """The cosines of the entries `among`, and of the `nearest` that are not hidden, by entry id."""
         if not self._ids:
             return {}
-        by_passage = (self._rows @ embedder.embed(texts).T).max(axis=1)
-        cosines = np.maximum.reduceat(by_passage, self._starts)
+        by_passage = self._rows @ embedder.embed([query.text, *query.clauses]).T
+        # An entry's first passage says what it is about; its closest passage may hold the detail that is asked for.
+        by_text = (by_passage[self._starts] + 2 * np.maximum.reduceat(by_passage, self._starts)) / 3
+        by_text[:, 1:] *= CLAUSE_WEIGHT
+        cosines = by_text.max(axis=1)
         cosines[[self._positions[number] for number in hidden if number in self._positions]] = -np.inf
         wanted = [*np.argsort(-cosines)[:nearest], *(self._positions[n] for n in among if n in self._positions)]
         return {self._ids[row]: float(cosines[row]) for row in wanted if np.isfinite(cosines[row])}

@@ -56,6 +56,12 @@ def terms(text: str, *, characters: bool = False) -> list[str]:
     return found
 
 
+def is_latin(text: str) -> bool:
+    """Mostly so. The embedding model knows no other script, and finds any two texts in one of them alike."""
+    letters = [letter for letter in text[:2000] if letter.isalpha()]
+    return 2 * sum(letter < "\u0250" for letter in letters) >= len(letters)
+
+
 def stem(word: str) -> str:
     """Light, and for English. The result need not be a word, only the same for a word's forms."""
     word = _IRREGULAR.get(word, word)
