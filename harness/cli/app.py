@@ -29,6 +29,11 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "learn": ("harvest", "Harvest notes files that you already have."),
     },
     "What a soul knows": {
+        "recall": ("recall", "Search the soul's knowledge and skills."),
+        "prompt": ("prompt", "Print the system prompt that a run would get."),
+        "feedback": ("prompt", "Say that an entry helped, or was wrong."),
+        "check": ("check", "Find malformed, stale and duplicate entries."),
+        "reindex": ("recall", "Build the whole search index now."),
         "status": ("status", "Show what waits, and how the last harvest went."),
         "show": ("history", "Show the soul, one commit or one entry."),
         "log": ("history", "List the soul's commits."),

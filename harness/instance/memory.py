@@ -4,7 +4,6 @@ import posixpath
 from collections.abc import Iterable
 from functools import cached_property
 
-from harness.base import notices
 from harness.base.config import Settings
 from harness.base.errors import NotFoundError, UsageError
 from harness.base.project import Project
@@ -14,6 +13,7 @@ from harness.instance import serving
 from harness.instance.capture import capture
 from harness.instance.instance import Instance
 from harness.instance.prompt import Prompt, build_prompt
+from harness.instance.usage import record_served, recorded
 from harness.search.background import embed_in_background
 from harness.search.failures import covering
 from harness.search.index import Index
@@ -103,7 +103,7 @@ class Memory:
         """The entries that cover a failed tool's output and have not been shown beside one yet; else empty."""
         with Index(self.soul) as index:
             paths = [hit.path for hit in covering(index, output, self.project)][:_MOST_HINTS]
-        shown = _recorded(self.instance, "hinted") if paths else set()
+        shown = recorded(self.instance, "hinted") if paths else set()
         entries = self._read(path for path in paths if path not in shown)
         if not entries:
             return ""
@@ -145,18 +145,3 @@ def give_feedback(
     details = {"why": one_line(why, 500), "note": note, "digest": entry.digest}
     instance.record_use(entry.path, "helped" if helped else "wrong", **{k: v for k, v in details.items() if v})
     return entry, note
-
-
-def record_served(instance: Instance, paths: list[str], how: str) -> None:
-    """Once for each instance and way: `how` is given, hinted or opened."""
-    known = _recorded(instance, how) if paths else set()
-    try:
-        for path in paths:
-            if path not in known:
-                instance.record_use(path, how)
-    except OSError as error:
-        notices.warn(f"What {instance.id} was given could not be recorded: {error.strerror}.")
-
-
-def _recorded(instance: Instance, how: str) -> set[str]:
-    return {str(use.get("path")) for use in instance.uses() if use.get("how") == how}

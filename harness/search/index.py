@@ -28,6 +28,8 @@ T = TypeVar("T")
 
 # A search first embeds up to this many new entries. With more, words serve until the vectors are ready.
 SMALL_BACKLOG = 64
+# Nobody waits on a harvest, and a missed neighbour becomes a duplicate.
+_HARVEST_BACKLOG = 500
 
 _CANDIDATES = 40
 _MOST_RESULTS = 1_000_000
@@ -65,7 +67,7 @@ class Index:
         self._progress = progress
         self._lock = threading.RLock()
         self._database: Database | None = None
-        self._in_memory = False
+        self.in_memory = False
         self._seen_head: object = None
         self._matrix: Matrix | None = None
         self._groups: list[tuple[str, str, int, int]] | None = None
@@ -99,6 +101,8 @@ class Index:
     def neighbours(self, text: str, project: Project | None, k: int = 5) -> list[Hit]:
         """The entries that a note may repeat, refine or contradict. A note is one claim, so it is matched whole."""
         query = parse_query(text)._replace(clauses={})
+        if 0 < self.backlog() <= _HARVEST_BACKLOG:
+            self.embed()
         return self._using(lambda database: self._search(database, query, project, k, lexical=False))
 
     def same_wording(self, text: str, project: Project | None) -> list[str]:
@@ -120,9 +124,10 @@ class Index:
         query = f"SELECT 1 FROM vocabulary WHERE term IN {_EACH}"
         return bool(self._using(lambda database: database.value(query, json.dumps(wanted))))
 
-    def perishable(self, project: Project | None) -> list[Hit]:
-        """The entries with anchors or a `stale_after`."""
-        return self._listed(project, "perishable != '' ORDER BY path")
+    def perishable(self) -> list[Hit]:
+        """Every project's entries with anchors or a `stale_after`."""
+        rows = self._rows(f"SELECT {_HIT_COLUMNS} FROM entries WHERE active AND perishable != '' ORDER BY path")
+        return [_hit(row) for row in rows]
 
     def titles(self) -> dict[str, str]:
         """Of every project's active entries, by path, oldest first."""
@@ -156,16 +161,16 @@ class Index:
                 try:
                     return action(self._fresh())
                 except (sqlite3.DatabaseError, OSError, ValueError):
-                    if self._in_memory:
+                    if self.in_memory:
                         raise
                     self.close()
                     if not last_on_disk:
                         delete_database(self.path)
-            self._in_memory = True
+            self.in_memory = True
             return action(self._fresh())
 
     def _fresh(self) -> Database:
-        self._database = self._database or Database(None if self._in_memory else self.path)
+        self._database = self._database or Database(None if self.in_memory else self.path)
         head: object = "packed"
         with suppress(OSError):
             head = (self.soul.path / ".git" / BRANCH).read_bytes()

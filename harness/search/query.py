@@ -7,7 +7,7 @@ from harness.search.words import terms
 
 _LONGEST = 20_000
 _MOST_CLAUSES = 24
-_CLAUSE_END = re.compile(r"[.!?;:]\s|[\n。！？；]|,? (?:and )?then |, and ")
+_CLAUSE_END = re.compile(r"[.!?;:]\s|[\n。！？；]| (?:and then|then|and) ")
 _NAME = re.compile(r"[A-Za-z]\w*(?:[./]\w{2,}|_\w|[a-z][A-Z]\w|-?\d{3})[\w./]*|\bE[A-Z]{5,}\b", re.ASCII)
 
 

@@ -6,7 +6,7 @@ can be averaged with a cosine, and can be held against a threshold, which ranks 
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from math import log
+from math import inf, log
 from typing import NamedTuple
 
 from harness.search.query import Query
@@ -23,11 +23,11 @@ CLAUSE_WEIGHT = 0.85
 _SHORTEST_CLAUSE = 3
 
 # What the word score and the fused score must reach in the smallest soul, and in a large one.
-_WORDS_NEEDED = (0.02, 0.27)
-_FUSED_NEEDED = (0.13, 0.32)
+_WORDS_NEEDED = (0.02, 0.26)
+_FUSED_NEEDED = (0.13, 0.31)
 _SMALL_SOUL, _LARGE_SOUL = 40, 50_000  # In terms.
 _TITLE_NEEDED = 0.4
-_SHARE_OF_BEST = 0.5
+_FAR_WORSE, _NEARLY_AS_GOOD = 0.5, 0.8
 _FEW_HOLDERS = 5
 
 # Words of any task. A small soul cannot tell that they are common.
@@ -66,9 +66,15 @@ def rank(query: Query, candidates: Mapping[int, Candidate], statistics: Statisti
     """Leaves out a candidate that has nothing in common with the query."""
     scorer = _Scorer(query, statistics)
     scores = {number: scorer.score(candidate) for number, candidate in candidates.items()}
-    floor = _SHARE_OF_BEST * scorer.size * max((score.value for score in scores.values()), default=0)
+    best = max((score.value for score in scores.values() if score.relevant), default=inf)
+
+    def is_relevant(score: Score) -> bool:
+        """Once something answers, what is nearly as good comes with it, and what is far worse does not."""
+        stands_up = score.value >= _FAR_WORSE * scorer.size * best or scorer.has_name(score.matched)
+        return score.value >= _NEARLY_AS_GOOD * best or (score.relevant and stands_up)
+
     return {
-        number: score._replace(relevant=score.relevant and (score.value >= floor or scorer.has_name(score.matched)))
+        number: score._replace(relevant=is_relevant(score))
         for number, score in scores.items()
         if score.matched or (score.meaning or 0) >= 0.2
     }

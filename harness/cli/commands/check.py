@@ -1,0 +1,67 @@
+"""check."""
+
+from collections import Counter
+from itertools import groupby
+
+import click
+
+from harness.base.text import count
+from harness.cli.context import Context, command
+from harness.cli.output import print_json, say, style
+from harness.harvest.checking import Problem, check_soul
+from harness.harvest.mending import mend
+
+_SHOWN = 20
+_HEADINGS = {
+    "malformed": "Malformed",
+    "broken-link": "Broken links",
+    "duplicate": "Duplicates",
+    "superseded": "Superseded and still served",
+    "stale": "Doubtful: correct with `soul feedback PATH --wrong WHY`, or edit the file",
+    "deixis": "Leftover I, here, now",
+}
+
+
+@command("check")
+@click.option("--fix", is_flag=True, help="Mend what needs no judgement, one commit for each mend.")
+@click.option("--strict", is_flag=True, help="Exit 1 for warnings too.")
+@click.option("--all", "everything", is_flag=True, help=f"List more than {_SHOWN} problems of a kind.")
+def check(context: Context, fix: bool, strict: bool, everything: bool) -> int:
+    """Validate the soul. Malformed files and broken links are errors, and exit 1.
+
+    Stale entries, duplicates and leftover I, here, now are warnings.
+    """
+    problems = check_soul(context.soul, context.project)
+    mends: dict[Problem, str] = {}
+    if fix:
+        # One mend can uncover another: a file that has just become readable may lack its type.
+        while done := mend(context.soul, (each for each in problems if each not in mends)):
+            mends |= done
+            problems = check_soul(context.soul, context.project)
+    if context.as_json:
+        fixed = [_as_dict(problem) | {"commit": commit} for problem, commit in mends.items()]
+        print_json({"problems": [_as_dict(problem) for problem in problems], "fixed": fixed})
+    else:
+        for problem, commit in mends.items():
+            say(style("fixed", "green"), style(commit[:8], dim=True), problem.path, problem.message)
+        _show(problems, None if everything else _SHOWN, offer_fix=not fix)
+    return int(any(strict or problem.severity == "error" for problem in problems))
+
+
+def _as_dict(problem: Problem) -> dict[str, object]:
+    facts = {"kind": problem.kind, "severity": problem.severity, "path": problem.path, "message": problem.message}
+    return facts | {"other": problem.other or None, "fixable": bool(problem.fix)}
+
+
+def _show(problems: list[Problem], limit: int | None, *, offer_fix: bool) -> None:
+    for kind, group in groupby(problems, key=lambda problem: problem.kind):
+        found = list(group)
+        say(style(_HEADINGS[kind], "red" if found[0].severity == "error" else "yellow", bold=True))
+        for problem in found[:limit]:
+            say(f"  {problem.path}:", problem.message)
+        if limit and len(found) > limit:
+            say(style(f"  and {len(found) - limit:,} more; --all lists them", dim=True))
+    totals = Counter(problem.severity for problem in problems)
+    fixable = sum(bool(problem.fix) for problem in problems)
+    summary = ", ".join(count(number, severity) for severity, number in totals.items()) or "No problems"
+    say(f"{summary}." + (f" `soul check --fix` mends {fixable:,}." if fixable and offer_fix else ""))

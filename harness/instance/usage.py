@@ -1,0 +1,101 @@
+"""How entries have been used. The counts come from instances' own records, so they make no commits."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from harness.base import notices
+from harness.base.errors import SoulError
+from harness.instance.instance import Instance
+from harness.search.index import Index
+from harness.soul.soul import Soul
+
+
+class Usage(NamedTuple):
+    """Each count is of instances. `given` covers prompts, searches and hints beside a failure."""
+
+    path: str
+    title: str
+    given: int = 0
+    opened: int = 0
+    helped: int = 0
+    wrong: int = 0
+    # What instances said against the entry as it is worded now, oldest first.
+    objections: tuple[str, ...] = ()
+
+    @property
+    def uses(self) -> int:
+        return self.given + self.opened + self.helped
+
+
+class UsageReport(NamedTuple):
+    # Every active entry by path, oldest first.
+    entries: dict[str, Usage]
+
+    @property
+    def most_used(self) -> list[Usage]:
+        return sorted((usage for usage in self.entries.values() if usage.uses), key=lambda usage: -usage.uses)
+
+    @property
+    def never_used(self) -> list[Usage]:
+        return [usage for usage in self.entries.values() if not usage.uses and not usage.wrong]
+
+    @property
+    def disputed(self) -> list[Usage]:
+        """Said to be wrong, and neither reworded nor retired since."""
+        return sorted((usage for usage in self.entries.values() if usage.objections), key=lambda usage: -usage.wrong)
+
+
+def usage_report(soul: Soul) -> UsageReport:
+    from harness.base.secrets import redact
+    from harness.instance.notes import instances_of
+
+    with Index(soul) as index:
+        titles = index.titles()
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    against: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    for instance in instances_of(soul.workspace, soul.name):
+        uses = [use for use in _uses(instance) if str(use.get("path")) in titles]
+        for path, how in {(use["path"], str(use.get("how")).replace("hinted", "given")) for use in uses}:
+            counts[path][how] += 1
+        for use in uses:
+            if use.get("how") == "wrong":
+                against[use["path"]].append(use)
+    entries = {path: Usage(path, title) for path, title in titles.items()}
+    for path, count in counts.items():
+        digest = _digest(soul, path) if path in against else ""
+        objections = tuple(redact(str(use.get("why"))) for use in against[path] if use.get("digest") == digest)
+        entries[path] = Usage(
+            path, titles[path], count["given"], count["opened"], count["helped"], count["wrong"], objections
+        )
+    return UsageReport(entries)
+
+
+def record_served(instance: Instance, paths: Iterable[str], how: str) -> None:
+    """Once for each instance and way: `how` is given, hinted or opened."""
+    known = recorded(instance, how)
+    try:
+        for path in paths:
+            if path not in known:
+                instance.record_use(path, how)
+    except OSError as error:
+        notices.warn(f"What {instance.id} was given could not be recorded: {error.strerror}.")
+
+
+def recorded(instance: Instance, how: str) -> set[str]:
+    return {str(use.get("path")) for use in _uses(instance) if use.get("how") == how}
+
+
+def _uses(instance: Instance) -> list[dict[str, Any]]:
+    try:
+        return list(instance.uses())
+    except OSError as error:
+        notices.warn(f"{error.filename} cannot be read: {error.strerror}.")
+        return []
+
+
+def _digest(soul: Soul, path: str) -> str:
+    try:
+        return soul.entry(path).digest
+    except SoulError:
+        return ""
