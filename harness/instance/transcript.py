@@ -1,12 +1,25 @@
-"""transcript.jsonl: append-only, streamed, and never holding the system prompt."""
+"""transcript.jsonl: append-only, streamed, and never holding the system prompt.
+
+Each line has `at`, `role` and `text`. An assistant's adds `calls`, `usage` and `native`; a tool's adds `call_id`,
+`name` and `failed`. A line with `summary` stands for everything before it but the last `kept` messages.
+"""
 
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from harness.base import clock
-from harness.base.files import append_line
+from harness.base.files import MIB, append_line
+
+# Parts a failed tool's own output from the lesson that is shown beside it.
+HINT_MARK = "\n\n[End of the tool's output]\n"
+# These answer in the harness's words or the soul's, which are no evidence for a note.
+MEMORY_TOOLS = ("update_state", "capture", "recall", "read_knowledge", "load_skill", "feedback")
+
+# We write no line near this size. One that is longer is passed over, and never held in memory.
+_LONGEST_LINE = 16 * MIB
+_BLOCK = MIB // 4
 
 
 class Line(NamedTuple):
@@ -36,17 +49,63 @@ class Transcript:
             return
         with open(self.path, "rb") as file:
             offset = file.seek(start)
-            for line in file:
-                try:
-                    record = json.loads(line)
-                except (ValueError, RecursionError):
-                    record = None
-                if isinstance(record, dict):
+            while line := file.readline(_LONGEST_LINE):
+                if record := _parse(line):
                     yield offset, record
                 offset += len(line)
+
+    def records_backwards(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        """The newest first, so that resuming reads only the end of a long file."""
+        if not self.path.exists():
+            return
+        with open(self.path, "rb") as file:
+            end = self.size
+            for start in _line_starts_backwards(file, end):
+                file.seek(start)
+                if end - start <= _LONGEST_LINE and (record := _parse(file.read(end - start))):
+                    yield start, record
+                end = start
 
     def lines(self, start: int = 0) -> Iterator[Line]:
         """The harvest reads evidence through this. An assistant's line includes the calls that it made."""
         for offset, record in self.records(start):
-            if isinstance(record.get("text"), str):
-                yield Line(offset, str(record.get("role")), record["text"], bool(record.get("failed")))
+            role, text, calls = str(record.get("role")), record.get("text"), record.get("calls")
+            if not isinstance(text, str):
+                continue
+            if role == "tool":
+                is_ours = record.get("name") in MEMORY_TOOLS
+                role, text = "harness" if is_ours else role, text.partition(HINT_MARK)[0]
+            elif isinstance(calls, list):
+                text = "\n".join(filter(None, [text, *(_spell_call(call) for call in calls)]))
+            yield Line(offset, role, text, bool(record.get("failed")))
+
+
+def spell_call(name: object, arguments: dict[str, Any]) -> str:
+    """Values stand as they are, unescaped, so that a command can be quoted from it."""
+    return f"{name}({', '.join(f'{key}: {value}' for key, value in arguments.items())})"
+
+
+def _spell_call(call: Any) -> str:
+    if not isinstance(call, dict) or not isinstance(call.get("arguments"), dict):
+        return ""
+    # A note's own text would otherwise pass for evidence of itself.
+    return spell_call(call.get("name"), {} if call.get("name") in MEMORY_TOOLS else call["arguments"])
+
+
+def _parse(line: bytes) -> dict[str, Any] | None:
+    try:
+        record = json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+    return record if isinstance(record, dict) else None
+
+
+def _line_starts_backwards(file: BinaryIO, end: int) -> Iterator[int]:
+    while end > 0:
+        start = file.seek(max(0, end - _BLOCK))
+        block = file.read(end - start)
+        place = len(block)
+        while (place := block.rfind(b"\n", 0, place)) >= 0:
+            yield start + place + 1
+        end = start
+    yield 0

@@ -127,6 +127,8 @@ class Adapter(ABC):
             raise TransientError(
                 f"The reply of {self.name} ended early.", f"Try again, and check the server at {self.endpoint.address}."
             )
+        if draft.stop == "end" and draft.usage.output_tokens == request.max_output_tokens:
+            draft.stop = "length"  # llama.cpp calls a truncated response complete.
         if not draft.usage.input_tokens:
             # Limits must hold on a server that reports nothing, so estimate.
             written = len(draft.text) + sum(len(arguments) for _, _, arguments in draft.calls)

@@ -1,0 +1,89 @@
+"""Shows an agent at work, and asks the person at the terminal for permission."""
+
+import os
+import sys
+from contextlib import redirect_stderr
+
+from harness.base.text import one_line
+from harness.cli import output
+from harness.cli.output import say, style
+from harness.instance.permissions import Answer, Question
+from harness.instance.transcript import HINT_MARK
+from harness.loop.events import Event, Notice, ToolFinished, ToolStarted
+from harness.providers.model import Retrying, TextDelta
+
+_SUBJECTS = ("command", "pattern", "path", "query", "name", "text")
+
+
+class LiveView:
+    """The agent's words go to stdout, unless that is kept for JSON. All else goes to stderr."""
+
+    def __init__(self, as_json: bool) -> None:
+        self._words_to_stderr = as_json
+        # Where a line is unfinished, and whether it holds thinking.
+        self._open: tuple[bool, bool] | None = None
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, TextDelta):
+            self._stream(event)
+            return
+        self.end_line()
+        if isinstance(event, ToolStarted):
+            arguments = event.call.arguments
+            subject = next((str(arguments[name]) for name in _SUBJECTS if name in arguments), "")
+            say(style(f"> {event.call.name}", "cyan"), self._fit(subject, len(event.call.name)), err=True)
+        elif isinstance(event, ToolFinished) and event.result.is_error:
+            text, mark, _ = event.result.text.partition(HINT_MARK)
+            say(style("  " + self._fit(" ".join(text.strip().splitlines()[-2:]), 0), "red"), err=True)
+            if mark:
+                output.progress("  The soul has a lesson on this, and the agent was shown it.")
+        elif isinstance(event, Retrying):
+            output.progress(f"{one_line(event.reason, 200)} (trying again in {event.seconds:.0f} s)")
+        elif isinstance(event, Notice):
+            output.progress(event.text)
+
+    def end_line(self) -> None:
+        if self._open:
+            say(err=self._open[0])
+            self._open = None
+
+    def _stream(self, delta: TextDelta) -> None:
+        if delta.thinking and not sys.stderr.isatty():
+            return
+        place = (delta.thinking or self._words_to_stderr, delta.thinking)
+        if self._open != place:
+            self.end_line()
+        say(style(delta.text, dim=True) if delta.thinking else delta.text, err=place[0], end="")
+        self._open = None if delta.text.endswith("\n") else place
+
+    @staticmethod
+    def _fit(text: str, taken: int) -> str:
+        return one_line(text[:1000], max(20, output.width() - taken - 4))
+
+
+def can_ask() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty()
+
+
+def ask_at_terminal(question: Question) -> Answer:
+    if sys.stderr.isatty():
+        return _ask(question)
+    # A question that went into a log file would look like a hang.
+    with open(os.ttyname(sys.stdin.fileno()), "w", errors="replace") as terminal, redirect_stderr(terminal):
+        return _ask(question)
+
+
+def _ask(question: Question) -> Answer:
+    """Shows all of what would happen: nobody can approve what was cut off."""
+    for line in question.diff.split("\n")[2:]:
+        say(style(f"  {line}", {"+": "green", "-": "red"}.get(line[:1])), err=True)
+    if question.action == "command":
+        say(style("  $ " + question.subject.replace("\n", "\n    "), bold=True), err=True)
+    what = "Run this command?" if question.action == "command" else f"Change {question.subject}?"
+    choices = f"[y]es, [N]o, [a]ll {question.action}s, or say what to do instead:"
+    say(style(what, "yellow"), choices, err=True, end=" ")
+    said = sys.stdin.readline().strip()
+    always = said.lower() in ("a", "all", "always")
+    if always or said.lower() in ("y", "yes"):
+        return Answer(True, always)
+    return Answer(False, reason="" if said.lower() in ("n", "no") else said)

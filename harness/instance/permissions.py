@@ -1,0 +1,75 @@
+"""What a run may do without asking."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from harness.loop.tools import ToolError
+
+Action = Literal["edit", "command"]
+Rule = Literal["allowed", "asks", "unattended", "forbidden"]
+
+
+class Question(NamedTuple):
+    """`subject` is the path or the whole command; `diff` is what an edit would change."""
+
+    action: Action
+    subject: str
+    diff: str = ""
+
+
+class Answer(NamedTuple):
+    """`always` allows this kind of action for the rest of the session. `reason` goes to the model with a refusal."""
+
+    allowed: bool
+    always: bool = False
+    reason: str = ""
+
+
+Ask = Callable[[Question], Answer]
+
+
+class Permissions:
+    def __init__(self, mode: str, ask: Ask | None) -> None:
+        """With no way to `ask`, what would be asked is refused."""
+        self.mode = mode
+        self.unasked: Counter[Action] = Counter()
+        self._ask = ask
+        self._granted: set[Action] = set()
+        self._reason = ""
+
+    def rule(self, action: Action) -> Rule:
+        if self.mode == "plan":
+            return "forbidden"
+        if self.mode == "auto" or (self.mode, action) == ("edit", "edit"):
+            return "allowed"
+        return "asks" if self._ask else "unattended"
+
+    def require(self, action: Action, subject: str, diff: Callable[[], str] = str) -> None:
+        rule = self.rule(action)
+        if rule == "allowed" or (rule == "asks" and action in self._granted):
+            return
+        if rule == "forbidden" or self._ask is None:
+            self.unasked[action] += 1
+            why = "plan mode only reads" if rule == "forbidden" else "it needs approval, and nobody is there to ask"
+            raise RefusedError(f"Refused: {why}. Do not try another way. Say what you would have done.")
+        answer = self._ask(Question(action, subject, diff()))
+        if not answer.allowed:
+            self._reason = answer.reason
+            raise RefusedError(f"The user refused this {action}." + (answer.reason and f" They said: {answer.reason}"))
+        if answer.always:
+            self._granted.add(action)
+
+    def take_reason(self) -> str:
+        """What the person said with their last refusal, once."""
+        reason, self._reason = self._reason, ""
+        return reason
+
+    @property
+    def mode_needed(self) -> str | None:
+        """The mode that would have allowed everything that was refused unasked."""
+        return "auto" if self.unasked["command"] else "edit" if self.unasked["edit"] else None
+
+
+class RefusedError(ToolError):
+    """The call was not allowed, so nothing ran."""
