@@ -3,7 +3,12 @@
 import sys
 import time
 
-from harness.cli.output import say, style
+from harness.cli.output import progress, say, style
+from harness.search.index import SMALL_BACKLOG, Index
+
+# Someone is waiting, so a backlog gets only this long, and none where that would hardly dent it.
+_SECONDS = 5
+_HOPELESS_BACKLOG = 1000
 
 _last_shown = 0.0
 
@@ -16,3 +21,15 @@ def show_indexing(doing: str, done: int, total: int) -> None:
         _last_shown = time.monotonic()
         line = style(f"{doing}: {done:,} of {total:,} entries", dim=True)
         say(line, err=True, end="\r" if live and done < total else "\n")
+
+
+def catch_up(index: Index) -> None:
+    """Works on a large backlog of vectors for a moment, and says so where words have to serve meanwhile."""
+    from harness.search.embedding import load_embedder
+
+    if (backlog := index.backlog()) <= SMALL_BACKLOG or not load_embedder():
+        return
+    if backlog <= _HOPELESS_BACKLOG:
+        backlog -= index.embed(_SECONDS)
+    if backlog > SMALL_BACKLOG:
+        progress(f"Going by words: {backlog:,} entries have no vectors yet. `soul reindex` makes them all.")

@@ -1,6 +1,7 @@
 """The part of a prompt that comes from knowledge and skills. It costs the same in a soul of any size."""
 
 from collections.abc import Callable
+from string import punctuation
 from typing import NamedTuple
 
 from harness.base import clock
@@ -10,6 +11,7 @@ from harness.formats.entry import Entry
 from harness.instance import serving
 from harness.search.index import Hit, Index
 from harness.search.indexing import Progress
+from harness.search.words import terms
 from harness.soul.anchors import doubts
 from harness.soul.soul import Soul
 
@@ -64,7 +66,7 @@ def recall_knowledge(
         preferences, skills = (index.of_kind(kind, project, _MOST_LISTED) for kind in ("preference", "skill"))
     if not counts:
         return Knowledge("", [], [], budget)
-    page = _Page(soul, project, budget, counts)
+    page = _Page(soul, project, task, budget, counts)
     relevant = [hit for hit in hits if hit.relevant]
     # The best entry goes in first, so that a small budget is not used up by lists.
     concepts = [hit for hit in relevant if hit.kind not in ("skill", "preference")]
@@ -74,7 +76,7 @@ def recall_knowledge(
     page.add_entries([hit for hit in relevant if hit.kind != "skill"])
     page.lengthen_entries()
     for hit in hits:
-        page.leave_out(hit, _why(hit) if not hit.relevant else f"only the best {MOST_RECALLED} are given")
+        page.leave_out(hit, page.why(hit) if not hit.relevant else f"only the best {MOST_RECALLED} are given")
     given = [path for path, choice in page.choices.items() if choice.form in ("whole", "shortened")]
     matched = [hit.path for hit in relevant if page.choices[hit.path].form != "left out"]
     return Knowledge(page.render(), list(dict.fromkeys([*matched, *given])), list(page.choices.values()), budget)
@@ -83,8 +85,9 @@ def recall_knowledge(
 class _Page:
     """The text as it grows. Each addition is measured with all of the rest, so the budget holds exactly."""
 
-    def __init__(self, soul: Soul, project: Project | None, budget: int, counts: dict[str, int]) -> None:
+    def __init__(self, soul: Soul, project: Project | None, task: str, budget: int, counts: dict[str, int]) -> None:
         self._soul, self._project, self._budget = soul, project, budget
+        self._spellings = {term: word.strip(punctuation) for word in task.split()[:2000] for term in terms(word)}
         self._skills = counts.get("skills", 0)
         self._blocks: dict[str, dict[str, str]] = {"preference": {}, "skill": {}, "entry": {}}
         self._headings = {
@@ -117,7 +120,7 @@ class _Page:
                 if estimate_tokens(text) <= room and self._put(kind, hit.path, text):
                     room -= estimate_tokens(text)
                     form = "listed" if entry.is_skill else "whole" if one_line(entry.claim) in text else "shortened"
-                    self._chose(hit, form, _why(hit) if hit.score else reason, text)
+                    self._chose(hit, form, self.why(hit) if hit.score else reason, text)
                 else:
                     self.leave_out(hit, f"the {kind}s' share of the budget was full")
 
@@ -130,20 +133,28 @@ class _Page:
             form = "whole" if len(forms["whole"]) < len(forms["shortened"]) + 200 else "shortened"
             form = next((each for each in (form, "shortened") if self._put("entry", hit.path, forms[each])), "")
             if form:
-                self._chose(hit, form, _why(hit), forms[form])
+                self._chose(hit, form, self.why(hit), forms[form])
             else:
                 self.leave_out(hit, "the budget was full")
 
     def lengthen_entries(self) -> None:
-        """Every entry has its summary by now. What is left of the budget buys whole texts, best first."""
-        for path in self._blocks["entry"]:
+        """Every entry has its summary by now. What is left of the budget buys the best one whole, and short ones."""
+        for position, path in enumerate(self._blocks["entry"]):
             text = self._spell(serving.whole, self._entries[path])
-            if self._put("entry", path, text):
+            if (position == 0 or estimate_tokens(text) <= serving.SHORT_ENTRY) and self._put("entry", path, text):
                 self.choices[path] = self.choices[path]._replace(form="whole", tokens=estimate_tokens(text))
 
     def leave_out(self, hit: Hit, reason: str) -> None:
         if hit.path not in self.choices:
             self._chose(hit, "left out", reason, "")
+
+    def why(self, hit: Hit) -> str:
+        if not hit.score:
+            return "among the newest, since no task was given"
+        shared = list(dict.fromkeys(one_line(self._spellings.get(term, term), 40) for term in hit.matched))
+        evidence = [f"shares {', '.join(shared[:6])}"] if shared else []
+        evidence += [] if hit.meaning is None else [f"meaning {hit.meaning:.2f}"]
+        return ("" if hit.relevant else "too weak a match: ") + "; ".join(evidence)
 
     def _spell(self, form: Callable[[Soul, Entry, Project | None], str], entry: Entry) -> str:
         return form(self._soul, entry, self._project)
@@ -173,11 +184,3 @@ def _sections(counts: dict[str, int]) -> str:
     largest = sorted(counts, key=lambda name: -counts[name])[:_MOST_SECTIONS]
     named = [f"{one_line(name, 40) or 'unfiled'} ({number:,})" for name, number in counts.items() if name in largest]
     return ", ".join(named) + (f" and {len(counts) - len(named)} more sections" if len(counts) > len(named) else "")
-
-
-def _why(hit: Hit) -> str:
-    if not hit.score:
-        return "among the newest, since no task was given"
-    evidence = [f"shares {', '.join(hit.matched[:6])}"] if hit.matched else []
-    evidence += [] if hit.meaning is None else [f"meaning {hit.meaning:.2f}"]
-    return ("" if hit.relevant else "too weak a match: ") + "; ".join(evidence)

@@ -23,8 +23,6 @@ from harness.soul.soul import Soul
 _RESULTS = 5
 _MOST_HINTS = 2
 _MOST_LISTED = 50
-# Longer entries come as a summary, unless they are opened.
-_WHOLE_TOKENS = 400
 
 
 class Memory:
@@ -115,7 +113,7 @@ class Memory:
 
     def _spell(self, entry: Entry, in_short: bool = False) -> str:
         whole, brief = (form(self.soul, entry, self.project) for form in (serving.whole, serving.brief))
-        too_long = in_short or estimate_tokens(whole) > _WHOLE_TOKENS
+        too_long = in_short or estimate_tokens(whole) > serving.SHORT_ENTRY
         return brief if too_long and len(brief) < len(whole) else whole
 
     def _listing(self, folder: str) -> str:

@@ -17,7 +17,8 @@ from harness.search.indexing import has_conflict_markers
 from harness.soul.anchors import doubts
 from harness.soul.soul import Soul
 
-_SEARCH_HINT = "Find the current entry with `recall`."
+# In tokens. A longer entry comes as a summary, unless it is opened or is the best match.
+SHORT_ENTRY = 350
 
 
 def wording(soul: Soul, name: str, **values: object) -> str:
@@ -49,7 +50,7 @@ def servable(soul: Soul, path: str, project: Project | None) -> Entry:
     if not entry.applies_to(project):
         raise NotFoundError(f"{path} belongs to another project.", "Search with `recall` for what applies here.")
     if not entry.active:
-        raise NotFoundError(f"{path} has been superseded or retired.", _SEARCH_HINT)
+        raise NotFoundError(f"{path} has been superseded or retired.", "Find the current entry with `recall`.")
     return entry
 
 

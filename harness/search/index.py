@@ -28,6 +28,7 @@ T = TypeVar("T")
 
 # A search first embeds up to this many new entries. With more, words serve until the vectors are ready.
 SMALL_BACKLOG = 64
+_BACKLOG_SECONDS = 2
 # Nobody waits on a harvest, and a missed neighbour becomes a duplicate.
 _HARVEST_BACKLOG = 500
 
@@ -230,7 +231,7 @@ class Index:
             return {}
         from harness.search.vectors import Matrix
 
-        self._embed(database, None, None)
+        self._embed(database, _BACKLOG_SECONDS, None)
         self._matrix = self._matrix or Matrix(database)
         hidden = {number for (number,) in database.sql.execute(_IN_SCOPES, (foreign,))}
         return self._matrix.compare(embedder, query, among, hidden, k)

@@ -5,12 +5,13 @@ import click
 from harness.base.errors import UsageError
 from harness.cli.context import Context, command
 from harness.cli.free_text import takes_free_text
-from harness.cli.indexing_progress import show_indexing
+from harness.cli.indexing_progress import catch_up, show_indexing
 from harness.cli.output import print_json, say, style, table
 from harness.instance.instance import Instance
 from harness.instance.memory import give_feedback
 from harness.instance.prompt import Prompt, build_prompt
 from harness.instance.usage import record_served
+from harness.search.index import Index
 
 
 @takes_free_text
@@ -23,6 +24,9 @@ def prompt(context: Context, words: tuple[str, ...], explain: bool, budget: str 
     """Print the system prompt that a run would get for TASK, or for the current instance's task."""
     task = " ".join(words) or (context.instance.task if context.instance else "")
     settings = context.settings(recall_budget=budget)
+    if not lexical:
+        with Index(context.soul, show_indexing) as index:
+            catch_up(index)
     built = build_prompt(context.soul, context.project, task, settings, lexical=lexical, progress=show_indexing)
     if context.instance and (context.as_json or not explain):
         record_served(context.instance, built.recalled, "given")
@@ -67,7 +71,7 @@ def _explain(built: Prompt) -> None:
             say(style(f"\n{heading}", bold=True) if choices else "\nNo entry went in: none bears on this task.")
         for choice in choices:
             size = f"{choice.form}, {choice.tokens} tokens" if wanted else ""
-            say(" ", choice.path, style(size, dim=True))
+            say(" ", choice.path, *([style(f"({size})", dim=True)] if size else []))
             score = f" (score {choice.score:.2f})" if choice.score else ""
             say("   ", style(choice.reason + score, dim=True))
             if choice.doubts:

@@ -9,13 +9,10 @@ from harness.base.errors import SoulError
 from harness.base.text import count, one_line
 from harness.cli.context import Context, command
 from harness.cli.free_text import takes_free_text
-from harness.cli.indexing_progress import show_indexing
-from harness.cli.output import print_json, progress, say, style, width
-from harness.search.index import SMALL_BACKLOG, Hit, Index
+from harness.cli.indexing_progress import catch_up, show_indexing
+from harness.cli.output import print_json, say, style, width
+from harness.search.index import Hit, Index
 from harness.soul.anchors import doubts
-
-# Someone is waiting for an answer, so a large backlog of vectors gets only this long.
-_EMBEDDING_SECONDS = 5
 
 
 @takes_free_text
@@ -27,8 +24,8 @@ def recall(context: Context, words: tuple[str, ...], k: int, lexical: bool) -> N
     """Search the soul's knowledge and skills. Any text is a valid QUERY; `-` reads it from stdin."""
     query = sys.stdin.buffer.read(1 << 20).decode(errors="replace") if words == ("-",) else " ".join(words).strip()
     with Index(context.soul, show_indexing) as index:
-        if not lexical and index.backlog() > SMALL_BACKLOG:
-            _catch_up(index)
+        if not lexical:
+            catch_up(index)
         hits = index.search(query, context.project, k, lexical=lexical)
         is_empty = not index.counts()
     if context.instance:
@@ -60,11 +57,6 @@ def reindex(context: Context) -> None:
     else:
         how = f"by words alone, because {unavailable_reason()}" if missing else "by words and meaning"
         say(f"Indexed {count(entries, 'entry', 'entries')} {how}." if entries else "There is nothing to index yet.")
-
-
-def _catch_up(index: Index) -> None:
-    if index.embed(_EMBEDDING_SECONDS) and (left := index.backlog()) > SMALL_BACKLOG:
-        progress(f"Going by words: {left:,} entries have no vectors yet. `soul reindex` makes them all.")
 
 
 def _as_dict(hit: Hit, reasons: list[str]) -> dict[str, object]:

@@ -1,0 +1,91 @@
+"""How often the right entry is found and reaches the prompt, and how often an unanswerable task gets nothing.
+
+    python benchmarks/recall_quality.py SAMPLES QUERIES [QUERIES ...]
+
+SAMPLES holds OAS souls as agents/NAME/soul/, unpacked or as oas-souls.tar.gz. All of their knowledge and skills go into
+one soul. Each line of QUERIES is {"query": TEXT, "target": PATH}, where PATH is relative to SAMPLES, or null.
+"""
+
+import argparse
+import json
+import shutil
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+from statistics import mean
+
+from harness.base.config import SETTINGS
+from harness.base.text import estimate_tokens
+from harness.base.workspace import Workspace
+from harness.harvest.creation import open_soul
+from harness.instance.knowledge import recall_knowledge
+from harness.search.embedding import load_embedder, unavailable_reason
+from harness.search.index import Index
+from harness.soul.soul import Soul
+
+BUDGET = int(SETTINGS["recall_budget"].default)
+TARGETS = {
+    "words": {"recall@5": 0.80},
+    "words and vectors": {"recall@5": 0.93, "in the prompt": 0.85, "nothing injected": 0.80},
+}
+
+
+def gather(samples: Path, scratch: Path) -> Soul:
+    if not (samples / "agents").is_dir():
+        with tarfile.open(samples / "oas-souls.tar.gz") as archive:
+            archive.extractall(samples := scratch / "samples", filter="data")
+    soul = open_soul(Workspace(scratch / "workspace"))
+    for folder in samples.glob("agents/*/soul"):
+        shutil.copytree(folder / "knowledge", soul.path / "knowledge" / folder.parent.name)
+        if (folder / "skills").is_dir():
+            shutil.copytree(folder / "skills", soul.path / "skills", dirs_exist_ok=True)
+    return soul
+
+
+def measure(soul: Soul, queries: list[dict[str, str]], lexical: bool) -> dict[str, float]:
+    found, given, quiet, sizes = [], [], [], []
+    with Index(soul) as index:
+        for case in queries:
+            knowledge = recall_knowledge(soul, None, case["query"], BUDGET, lexical=lexical)
+            sizes.append(estimate_tokens(knowledge.text))
+            if not case["target"]:
+                quiet.append(not knowledge.recalled)
+                continue
+            _, agent, _, folder, rest = case["target"].split("/", 4)
+            target = f"knowledge/{agent}/{rest}" if folder == "knowledge" else f"skills/{rest}"
+            found.append(target in [hit.path for hit in index.search(case["query"], None, 5, lexical=lexical)])
+            given.append(target in knowledge.recalled)
+    shares = {"recall@5": found, "in the prompt": given, "nothing injected": quiet}
+    return {name: mean(values) for name, values in shares.items() if values} | {"most tokens": max(sizes)}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("samples", type=Path)
+    parser.add_argument("queries", type=Path, nargs="+")
+    arguments = parser.parse_args()
+    modes = list(TARGETS) if load_embedder() else ["words"]
+    if len(modes) == 1:
+        print(f"Vectors are not measured, because {unavailable_reason()}.")
+    missed = False
+    with tempfile.TemporaryDirectory() as scratch:
+        soul = gather(arguments.samples, Path(scratch))
+        with Index(soul) as index:
+            index.embed()
+            print(f"{sum(index.counts().values())} active entries")
+        for file in arguments.queries:
+            queries = [json.loads(line) for line in file.read_text().splitlines() if line.strip()]
+            answerable = sum(bool(case["target"]) for case in queries)
+            print(f"{file.name}: {answerable} queries with an answer, {len(queries) - answerable} without")
+            for mode in modes:
+                for name, value in measure(soul, queries, lexical=mode == "words").items():
+                    target = TARGETS[mode].get(name, 0)
+                    missed |= value < target
+                    verdict = f"target {target:.2f}: {'MISSED' if value < target else 'met'}" if target else ""
+                    print(f"  {mode:18} {name:17} {round(value, 3):<6g} {verdict}".rstrip())
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
