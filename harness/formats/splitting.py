@@ -6,22 +6,28 @@ Where the structure is unclear, text is kept together and never dropped: a judge
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from textwrap import indent
 
 from harness.base.errors import LimitError
 from harness.formats import note_cues as cues
 from harness.formats.note_blocks import Block, read_blocks
 from harness.formats.note_lines import is_filler, is_only_date, items_of, leading_date, plain, take_date, unwrap
+from harness.formats.note_text import (
+    LISTS,
+    LONGEST_LABEL,
+    is_empty,
+    is_unanswered,
+    lead_of,
+    render,
+    render_item,
+    rows_of,
+)
 
 MOST_LINES = 1_000_000
 # At four bytes a character, this still fits the limit for a note.
 LONGEST_PIECE = 60_000
-_LONGEST_LABEL = 200
 # More blocks than this under one heading are a collection, whatever the heading says.
 _LONGEST_ENTRY = 12
 _LONGEST_SECTION = 2000
-_LISTS = ("bullets", "numbers")
-_CHECKBOX = re.compile(r"(?:(?P<open>\[ \]|☐)|\[[xX]\]|[☑☒])(?:\s+|$)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,15 +81,15 @@ def _sections(blocks: Iterable[Block]) -> Iterator[tuple[Block | None, _Place, l
             body.append(block)
             continue
         # Above a subheading, only a whole sentence is a note by itself.
-        sentence = heading and (len(heading.text) > _LONGEST_LABEL or heading.text.endswith((".", "!", "。")))
+        sentence = heading and (len(heading.text) > LONGEST_LABEL or heading.text.endswith((".", "!", "。")))
         if body or level <= above[-1][0] or sentence:
             yield heading, above[-1][1], body
         while above[-1][0] >= level:
             above.pop()
         date, title = take_date(plain(block.text))
         place = replace(above[-1][1], date=date or above[-1][1].date)
-        if not is_filler(title) and not cues.EMPTY_HEADING.fullmatch(title[:_LONGEST_LABEL]):
-            place = replace(place, heading=title[:_LONGEST_LABEL], marker=block.marker)
+        if not is_filler(title) and not cues.EMPTY_HEADING.fullmatch(title[:LONGEST_LABEL]):
+            place = replace(place, heading=title[:LONGEST_LABEL], marker=block.marker)
         above.append((level, place))
         heading, body = block, []
     yield heading, above[-1][1], body
@@ -91,7 +97,7 @@ def _sections(blocks: Iterable[Block]) -> Iterator[tuple[Block | None, _Place, l
 
 def _split_section(heading: Block | None, place: _Place, body: list[Block]) -> Iterator[Piece]:
     title = take_date(plain(heading.text))[1] if heading else ""
-    if heading and (len(title) > _LONGEST_LABEL or (_is_claim(title) and all(b.kind == "rule" for b in body))):
+    if heading and (len(title) > LONGEST_LABEL or (_is_claim(title) and all(b.kind == "rule" for b in body))):
         yield from _pieces(title, replace(place, heading=""), heading.line)
     if cues.TEMPLATE_HEADING.fullmatch(title) or cues.GUIDE_HEADING.fullmatch(title):
         end = next((n for n, block in enumerate(body) if n and block.kind == "rule"), len(body))
@@ -103,12 +109,12 @@ def _split_section(heading: Block | None, place: _Place, body: list[Block]) -> I
             _Group([block for block in _single_blocks(body) if block.kind != "rule"], groups[0].place, titled=True)
         ]
     for group in groups:
-        texts = [text for block in group.blocks if not _is_empty(block) and (text := _render(block))]
-        if all(_is_empty(block) or _is_unanswered(block.text) for block in group.blocks):
+        texts = [text for block in group.blocks if not is_empty(block) and (text := render(block))]
+        if all(is_empty(block) or is_unanswered(block.text) for block in group.blocks):
             continue
         here = group.place
         if len(texts) == 1 and group.blocks[0].kind == "item":
-            texts = [_render_item(group.blocks[0])]
+            texts = [render_item(group.blocks[0])]
         date = leading_date(texts[0].removeprefix("- ")) or here.date
         text = f"{here.label}: " * bool(here.label) + "\n".join(texts)
         if group.titled and here.heading:
@@ -121,7 +127,7 @@ def _with_code_in_lists(blocks: list[Block]) -> list[Block]:
     joined: list[Block] = []
     for block in blocks:
         items = joined[-1].children if joined else []
-        if items and block.kind == "code" and (joined[-1].kind == "numbers" or _lead(items[-1]).endswith(":")):
+        if items and block.kind == "code" and (joined[-1].kind == "numbers" or lead_of(items[-1]).endswith(":")):
             items[-1].children.append(block)
         elif items and block.kind == joined[-1].kind == "numbers" and block.children[0].marker != "1.":
             items += block.children
@@ -146,10 +152,10 @@ def _is_claim(title: str) -> bool:
 
 def _is_guidance(block: Block, title: str) -> bool:
     """Under "Template", a form goes. Under "Contents", links and bare titles go."""
-    text = _render(block)
+    text = render(block)
     if cues.TEMPLATE_HEADING.fullmatch(title):
         return "entry" in title.lower() or bool(cues.FIELD.search(text.replace("- ", ""))) or "YYYY" in text
-    return "file" in title.lower() or (block.kind in _LISTS and all(cues.is_label(_lead(i)) for i in block.children))
+    return "file" in title.lower() or (block.kind in LISTS and all(cues.is_label(lead_of(i)) for i in block.children))
 
 
 def _is_one_entry(heading: Block, title: str, body: list[Block], groups: list[_Group]) -> bool:
@@ -172,10 +178,10 @@ def _groups(blocks: list[Block], place: _Place) -> list[_Group]:
             last = None
         elif block.kind == "paragraph" and is_only_date(block.text):
             place, last = replace(place, date=leading_date(block.text.strip("=- "))), None
-        elif block.kind in _LISTS:
+        elif block.kind in LISTS:
             last = _add_list(groups, last, block, place)
         elif block.kind == "table":
-            groups += [_Group([row], place) for row in _rows(block)]
+            groups += [_Group([row], place) for row in rows_of(block)]
             last = None
         else:
             last = _add_block(groups, last, block, place)
@@ -197,7 +203,7 @@ def _single_blocks(blocks: list[Block]) -> Iterator[Block]:
 
 
 def _add_block(groups: list[_Group], last: _Group | None, block: Block, place: _Place) -> _Group:
-    named = cues.FIELD.match(_lead(block))
+    named = cues.FIELD.match(lead_of(block))
     if last is None or not _belongs(block, named, last):
         last = _Group([], place)
         groups.append(last)
@@ -220,7 +226,7 @@ def _belongs(block: Block, named: re.Match[str] | None, group: _Group) -> bool:
     if block.kind == "item":
         return False
     if block.kind == "code" or (named and named["following"]):
-        return not _is_empty(before)
+        return not is_empty(before)
     if before.kind == "paragraph":
         return before.text.rstrip("*_").endswith((":", "：")) and not named
     return before.kind in ("code", "numbers") and bool(cues.CONTINUES.match(block.text))
@@ -245,9 +251,9 @@ def _add_list(groups: list[_Group], last: _Group | None, block: Block, place: _P
         place = _labelled(place, lead)
     last = None
     for item in block.children:
-        lead, rest = _lead(item), item.children[1:]
-        only_list = rest[0] if len(rest) == 1 and rest[0].kind in _LISTS else None
-        if not lead and item.children and item.children[0].kind in _LISTS:
+        lead, rest = lead_of(item), item.children[1:]
+        only_list = rest[0] if len(rest) == 1 and rest[0].kind in LISTS else None
+        if not lead and item.children and item.children[0].kind in LISTS:
             groups += _groups(item.children, place)
             last = None
         elif only_list and not _is_steps(only_list, lead, place) and not _elaborates(lead, only_list):
@@ -261,20 +267,20 @@ def _add_list(groups: list[_Group], last: _Group | None, block: Block, place: _P
 def _is_steps(block: Block, lead: str, place: _Place) -> bool:
     if block.kind != "numbers":
         return False
-    items = [_lead(item) for item in block.children]
-    return not leading_date(items[0]) and cues.is_procedure(items, plain(lead[-_LONGEST_LABEL:]), place.heading)
+    items = [lead_of(item) for item in block.children]
+    return not leading_date(items[0]) and cues.is_procedure(items, plain(lead[-LONGEST_LABEL:]), place.heading)
 
 
 def _elaborates(lead: str, items: Block) -> bool:
     """Whether a list needs the line above it, as opposed to being filed under it."""
-    texts = [_lead(item) for item in items.children]
+    texts = [lead_of(item) for item in items.children]
     if is_only_date(lead) or cues.BARE_COLLECTION.fullmatch(plain(lead)):
         return False
     if cues.FIELD.match(lead) or sum(bool(cues.FIELD.match(text)) for text in texts) >= 2:
         return True
     if all(len(item.children) == 1 for item in items.children) and all(map(cues.is_fragment, texts)):
         return True
-    collects = lead.endswith(":") and len(lead) <= _LONGEST_LABEL and (len(texts) > 6 or cues.COLLECTION.search(lead))
+    collects = lead.endswith(":") and len(lead) <= LONGEST_LABEL and (len(texts) > 6 or cues.COLLECTION.search(lead))
     return not (cues.is_label(lead) or collects)
 
 
@@ -284,65 +290,6 @@ def _labelled(place: _Place, lead: str) -> _Place:
     if cues.BARE_COLLECTION.fullmatch(label):
         return replace(place, heading=place.heading or label, marker=place.marker or "##")
     return replace(place, label=": ".join(filter(None, (place.label, label))))
-
-
-def _rows(table: Block) -> Iterator[Block]:
-    lines = table.text.split("\n")
-    names = [plain(name)[:_LONGEST_LABEL] for name in _cells(lines[0])]
-    if any(name.endswith((".", "!", "。")) and len(name) > 12 for name in names):
-        yield Block("paragraph", table.line, "; ".join(_cells(lines[0])))
-    for offset, line in enumerate(lines[2:], start=2):
-        cells = _cells(line)
-        named = zip([*names, *[""] * len(cells)], cells, strict=False)
-        parts = [f"{name}: {cell}" if name else cell for name, cell in named if cell.strip("-– ")]
-        if not all(map(is_filler, cells)):
-            yield Block("paragraph", table.line + offset, "; ".join(parts))
-
-
-def _cells(row: str) -> list[str]:
-    cells = re.findall(r"((?:\\\||`[^`]{0,200}+`|[^|])*+)\|", row.strip().removeprefix("|") + "|")
-    return [cell.strip().replace("\\|", "|") for cell in (cells[:-1] if not cells[-1].strip() else cells)]
-
-
-def _lead(block: Block) -> str:
-    """A block's own first paragraph, on one line."""
-    if block.kind != "item":
-        return block.text if block.kind == "paragraph" else ""
-    if not block.children or block.children[0].kind not in ("paragraph", "heading"):
-        return ""
-    text = unwrap(block.children[0].text)
-    if box := _CHECKBOX.match(text):
-        return "TODO: " * bool(box["open"]) + text[box.end() :]
-    return text
-
-
-def _is_empty(block: Block) -> bool:
-    if block.kind == "code":
-        return not block.text.strip("`~\n ")
-    if block.children:
-        lead = _lead(block)
-        rest = block.children[1:] if lead else block.children
-        unfilled = is_filler(lead) or (block.kind == "item" and _is_unanswered(lead))
-        return (unfilled and not leading_date(lead)) and all(map(_is_empty, rest))
-    return is_filler(block.text)
-
-
-def _is_unanswered(text: str) -> bool:
-    """A field's name with no value after it."""
-    return len(text) < 40 and bool(re.fullmatch(r"[*_]*[\w/' -]+[*_]*:[*_]*", text)) and len(text.split()) <= 3
-
-
-def _render(block: Block) -> str:
-    if block.kind in _LISTS:
-        return "\n".join(_render(item) for item in block.children if not _is_empty(item))
-    if block.kind == "item":
-        return f"{block.marker} " + indent(_render_item(block), " " * (len(block.marker) + 1)).lstrip()
-    return unwrap(block.text) if block.kind == "paragraph" else block.text
-
-
-def _render_item(item: Block) -> str:
-    lead = _lead(item)
-    return "\n".join(filter(None, [lead, *map(_render, item.children[1:] if lead else item.children)]))
 
 
 def _pieces(text: str, place: _Place, line: int) -> Iterator[Piece]:

@@ -67,3 +67,11 @@ def test_a_broken_file_warns_and_a_broken_soul_fails():
     assert "binary.md" in found["soul a"]["detail"]
     shutil.rmtree(second / ".git")
     assert checks(code=1)["soul b"]["status"] == "fail"
+
+
+def test_a_required_sandbox_that_is_missing_fails(monkeypatch, tmp_path):
+    (tmp_path / "git").symlink_to(shutil.which("git"))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert checks()["sandbox"]["status"] == "warn"
+    monkeypatch.setenv("SOUL_SANDBOX", "require")
+    assert checks(code=1)["sandbox"]["status"] == "fail"

@@ -46,9 +46,9 @@ def test_the_job_gets_all_it_needs_in_a_bare_environment(kind, recorder, tmp_pat
     command = job_command(kind, "--home", home, "--env-file", keys, "--judge", "anthropic/m", "--max-tokens", 500)
     assert "from-the" not in " ".join(command)
     seen = json.loads(subprocess.run(command, env={}, cwd="/", capture_output=True, check=True).stdout)
-    assert seen["arguments"] == ["harvest", "--all", "--quiet", "--home", str(home), "--judge", "anthropic/m"]
+    options = ["--home", str(home), "--judge", "anthropic/m", "--max-tokens", "500"]
+    assert seen["arguments"] == ["harvest", "--all", "--quiet", *options]
     assert seen["environment"]["ANTHROPIC_API_KEY"] == "from-the-file"
-    assert seen["environment"]["SOUL_HARVEST_MAX_TOKENS"] == "500"
     assert shutil.which("git", path=seen["environment"]["PATH"])
 
 
@@ -111,6 +111,11 @@ def test_an_endpoint_is_carried_unless_it_holds_a_login(monkeypatch):
     result = soul(*options)
     assert result.json["needs"] == ["OPENAI_BASE_URL"]
     assert "me:pw" not in result.out
+
+
+def test_a_named_soul_gets_a_job_of_its_own():
+    soul("new", "dev")
+    assert soul("schedule", "-s", "dev", "--json").json["command"][1:5] == ["harvest", "--soul", "dev", "--quiet"]
 
 
 def test_a_command_judge_is_made_absolute(tmp_path):

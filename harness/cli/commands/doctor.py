@@ -2,9 +2,7 @@
 
 import os
 import re
-import shutil
 import sqlite3
-import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -17,9 +15,10 @@ from harness.base.errors import NotFoundError, SoulError, UnreadableError
 from harness.base.git import Git
 from harness.base.secrets import redact
 from harness.base.text import count, one_line
-from harness.cli.commands.schedule import locate_judge
 from harness.cli.context import Context, command
 from harness.cli.output import print_json, say, style
+from harness.harvest.judges.choice import choose_judge
+from harness.instance.sandbox import why_unavailable
 from harness.providers.registry import default_model, open_model
 from harness.search import embedding
 from harness.soul.identity import parse_identity
@@ -57,6 +56,7 @@ def doctor(context: Context) -> int:
 
 
 def _findings(context: Context) -> Iterator[tuple[str, Finding]]:
+    sandbox = "auto"
     yield "git", (git := _attempt(_git))
     yield "workspace", (workspace := _attempt(partial(_workspace, context)))
     if workspace.status != "fail":
@@ -75,7 +75,8 @@ def _findings(context: Context) -> Iterator[tuple[str, Finding]]:
         if configured.status != "fail":
             yield "model", _attempt(lambda: _model(settings()))
             yield "judge", _attempt(lambda: _judge(settings()))
-    yield "sandbox", _attempt(_sandbox)
+            sandbox = settings().text("sandbox")
+    yield "sandbox", _sandbox(sandbox)
     yield "search", _attempt(_search)
     yield "vectors", _attempt(_vectors)
 
@@ -145,26 +146,23 @@ def _model(settings: Settings) -> Finding:
 
 
 def _judge(settings: Settings) -> Finding:
-    name = settings.text("judge") or settings.text("model") or default_model() or "embedded"
-    if name == "embedded":
-        return Finding("ok", "embedded (local, needs no key)")
-    if name.startswith("command:"):
-        return Finding("ok", f"{redact(locate_judge(name)[0])} (not run)")
-    open_model(name)
-    return Finding("ok", f"{name} (not contacted)")
+    choice = choose_judge(settings)
+    state = "not contacted" if choice.model else "not run" if choice.command else "local, needs no key"
+    return Finding("ok", f"{choice.name} ({state})")
 
 
-def _sandbox() -> Finding:
-    without = "A run's commands could change a soul; such a change is reported."
-    program = shutil.which("bwrap")
-    if not program:
-        linux = sys.platform == "linux"
-        hint = "Install bubblewrap (`apt install bubblewrap`)." if linux else "Keep to the default --mode ask."
-        return Finding("warn", f"No bubblewrap. {without}", hint)
-    probe = [program, "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-pid", "/bin/sh", "-c", ":"]
-    if subprocess.run(probe, capture_output=True, stdin=subprocess.DEVNULL).returncode:
-        return Finding("warn", f"bubblewrap cannot start here. {without}", "Allow unprivileged user namespaces.")
-    return Finding("ok", "bubblewrap works")
+def _sandbox(setting: str) -> Finding:
+    if setting == "off":
+        reason, hint = "the sandbox setting is off", "Run: soul config sandbox auto"
+    elif not (reason := why_unavailable()):
+        return Finding("ok", "bubblewrap works")
+    elif sys.platform == "linux":
+        hint = "Install bubblewrap (`apt install bubblewrap`), and allow unprivileged user namespaces."
+    else:
+        hint = "bubblewrap needs Linux. Keep to `soul config sandbox auto` and the default --mode ask."
+    if setting == "require":
+        return Finding("fail", f"A sandbox is required, but {reason}.", hint)
+    return Finding("warn", f"None, because {reason}. A run's commands could change a soul, which is reported.", hint)
 
 
 def _search() -> Finding:

@@ -15,8 +15,9 @@ from harness.base.errors import ConfigError, GitError, UsageError
 from harness.base.secrets import redact
 from harness.cli.context import Context, command
 from harness.cli.output import print_json, say, warn
+from harness.harvest.judges.choice import judge_spec
 from harness.harvest.schedule import KINDS, Job, Schedule, parse_interval, write_schedule
-from harness.providers.registry import PROVIDERS, default_model
+from harness.providers.registry import PROVIDERS
 
 # They say where the user's config and the local model are.
 _CARRIED = ("XDG_CONFIG_HOME", "XDG_CACHE_HOME", "HF_HOME", "HF_HUB_CACHE", "SOUL_EMBEDDINGS")
@@ -36,22 +37,22 @@ def schedule(
     settings = (
         context.settings() if context.soul_name or context.workspace.soul_names() else Settings(context.workspace)
     )
-    judge = (judge or settings.text("judge") or settings.text("model") or default_model() or "embedded").strip()
+    judge = (judge or judge_spec(settings)).strip()
     if redact(judge) != judge:
         raise UsageError("The judge's command line holds a secret.", "Move it to the file given by --env-file.")
-    judge, folders = locate_judge(judge)
+    judge, folders = _located(judge)
     endpoints, needed = _judge_variables(judge)
     variables = {"PATH": _search_path(folders), **endpoints}
     variables |= {name: os.environ[name] for name in _CARRIED if os.environ.get(name)}
-    cap = environment_name("harvest_max_tokens")
-    if max_tokens is not None or os.environ.get(cap):
-        variables[cap] = str(settings.number("harvest_max_tokens") if max_tokens is None else max_tokens)
+    if max_tokens is None and os.environ.get(environment_name("harvest_max_tokens")):
+        max_tokens = settings.number("harvest_max_tokens")
+    cap = [] if max_tokens is None else ["--max-tokens", str(max_tokens)]
     home = context.workspace.root
-    only = ["--soul", context.soul_name] if context.soul_name else []
+    souls = ["--soul", context.soul_name] if context.soul_name else ["--all"]
     key_file = Path(os.path.abspath(os.path.expanduser(env_file or user_config_path().with_name("env"))))
     job = Job(
         name=_job_name(home, context.soul_name),
-        command=[*_program(), "harvest", "--all", "--quiet", "--home", str(home), *only, "--judge", judge],
+        command=[*_program(), "harvest", *souls, "--quiet", "--home", str(home), "--judge", judge, *cap],
         minutes=parse_interval(every),
         variables=variables,
         env_file=key_file,
@@ -114,12 +115,13 @@ def _search_path(folders: list[str]) -> str:
     return os.pathsep.join(dict.fromkeys([*folders, os.path.dirname(os.path.abspath(git)), "/usr/bin", "/bin"]))
 
 
-def locate_judge(judge: str) -> tuple[str, list[str]]:
+def _located(judge: str) -> tuple[str, list[str]]:
     """A `command:` judge with its program and scripts spelled out, since the job starts in another folder."""
     if not judge.startswith("command:"):
         return judge, []
+    line = judge.removeprefix("command:")
     try:
-        program, *arguments = shlex.split(judge.removeprefix("command:"))
+        program, *arguments = [line] if shutil.which(line) else shlex.split(line)
     except ValueError:
         raise UsageError(f"{judge!r} names no program.", "Write command:PROGRAM, with its quotes closed.") from None
     found = shutil.which(os.path.expanduser(program))
