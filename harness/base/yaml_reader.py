@@ -122,7 +122,7 @@ class _Builder:
             # To YAML `fix issue #12` ends in a comment, but nobody means that.
             rest = self.lines[event.end_mark.line][event.end_mark.column :]
             if _ISSUE_NUMBER.match(rest):
-                return (text + rest).strip()
+                return f"{text}{rest}".strip()
         return None if text in _NULLS else text
 
     def mapping(self, depth: int) -> dict[str, Any]:

@@ -68,7 +68,8 @@ def _edit_block(block: str, key: str, value: Any) -> str:
         return dump({key: value})
 
     # A person styled this block, and only the slower round-trip library keeps that.
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     editor = YAML()
     editor.preserve_quotes = True

@@ -38,6 +38,10 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "show": ("history", "Show the soul, one commit or one entry."),
         "log": ("history", "List the soul's commits."),
         "teach": ("teach", "Commit a lesson of your own, with no judge."),
+    },
+    "Reviewing": {
+        "accept": ("revert", "Accept proposals, commits or held notes."),
+        "reject": ("revert", "Turn them down, with a reason that the soul remembers."),
         "revert": ("revert", "Take back a promotion."),
     },
     "Set-up": {

@@ -65,7 +65,8 @@ def command(name: str) -> Callable[[Callable[..., int | None]], click.Command]:
         def invoke(**values: Any) -> int | None:
             # A shared option may stand before the command's name or after it.
             before = click.get_current_context().find_root().params
-            return function(Context(**{key: values.pop(key) or before.get(key) for key in SHARED}), **values)
+            shared: dict[str, Any] = {key: values.pop(key) or before.get(key) for key in SHARED}
+            return function(Context(**shared), **values)
 
         made = click.command(name)(invoke)
         made.params += shared_options()

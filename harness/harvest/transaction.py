@@ -11,12 +11,14 @@ import re
 import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import filterfalse
 
 from harness.base import clock
 from harness.base.errors import ConflictError, SoulError
 from harness.base.files import decode, read_bytes
 from harness.base.git import Git, Identity
 from harness.base.locks import locked
+from harness.formats.listings import is_generated
 from harness.harvest import publishing
 from harness.harvest.publishing import Plan
 from harness.instance.notes import Note
@@ -40,9 +42,13 @@ class UncommittedEditsError(ConflictError):
 
 
 @contextmanager
-def transaction(soul: Soul) -> Iterator["Transaction"]:
-    """Holds the soul's lock, so never call a model inside it."""
+def transaction(soul: Soul, *, dry_run: bool = False) -> Iterator["Transaction"]:
+    """Holds the soul's lock, so never call a model inside it. A dry run writes nothing, not even git objects."""
     soul.head()
+    if dry_run:
+        with ExitStack() as building:
+            yield Transaction(soul, soul.git, building, dry_run=True)
+        return
     with ExitStack() as stack:
         lock = stack.enter_context(locked(publishing.lock_path(soul), f"The soul {soul.name}"))
         git = Git(soul.path, keep_open=[lock])
@@ -63,7 +69,8 @@ def settle(soul: Soul) -> None:
 
 
 class Transaction:
-    def __init__(self, soul: Soul, git: Git, resources: ExitStack) -> None:
+    def __init__(self, soul: Soul, git: Git, resources: ExitStack, *, dry_run: bool = False) -> None:
+        self.dry_run = dry_run
         self.soul = soul
         self.git = git
         self.base = soul.head()
@@ -123,17 +130,12 @@ class Transaction:
             if content != self.read_bytes(path):
                 self.commit({path: content}, Message(f"Edit {path} by hand"), author)
 
-    def commit(
-        self, files: Files, message: Message, author: Identity = HARVESTER, *, merging: str = "", force: bool = False
-    ) -> str:
-        """Adds a commit to main and returns its id. None deletes a file; `merging` is a second parent.
-
-        `force` is for generated files, whose hand edits stay in the working folder and out of the commit.
-        """
+    def commit(self, files: Files, message: Message, author: Identity = HARVESTER, *, merging: str = "") -> str:
+        """Adds a commit to main and returns its id. None deletes a file; `merging` is a second parent."""
         contents = {path: _encode(content) for path, content in files.items()}
-        if not force:
-            for path in contents:
-                self.require_clean(path)
+        # Hand edits to a generated file stop nothing: they stay in the working folder, and out of the commit.
+        for path in filterfalse(is_generated, contents):
+            self.require_clean(path)
         self.tip = self._import(_SCRATCH_REF, contents, message, author, merging)
         self._written |= contents
         self.plan.refs[BRANCH] = (self.base, self.tip)
@@ -165,6 +167,8 @@ class Transaction:
     def _import(
         self, branch: bytes, files: Mapping[str, bytes | None], message: Message, author: Identity, merging: str
     ) -> str:
+        if self.dry_run:
+            return ""
         mark = b":%d" % (len(self._marks) + 1)
         now = clock.now()
         name, email = (re.sub(r"[<>\n\0]", "", part) for part in author)

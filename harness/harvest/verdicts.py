@@ -45,6 +45,11 @@ class Verdict(BaseModel):
     quotes: list[str] = Field([], description="Exact words from the note's evidence that support the claim.")
     confirms: list[str] = Field([], description="Ids of held neighbours that this note confirms.")
 
+    @property
+    def wording(self) -> str:
+        """All the text that this verdict would put in the soul."""
+        return "\n".join(filter(None, [self.title, self.description, self.body, *(edit.new for edit in self.edits)]))
+
     @model_validator(mode="before")
     @classmethod
     def _null_means_absent(cls, value: Any) -> Any:

@@ -21,7 +21,7 @@ def capture(
     origin: str = "agent",
     project: Project | None = None,
     durable: bool = True,
-    **stamps: str,
+    **stamps: str | int,
 ) -> str:
     """Writes the note and returns its id.
 

@@ -21,6 +21,8 @@ from harness.instance.instance import Instance
 
 _CAPTURED_NAME = re.compile(r"\d{8}-\d{6}-[0-9a-f]{10}")
 _SUFFIXES = (".md", ".markdown", ".txt")
+_UNCLOSED_HEADER = re.compile(r"\s*---\s*\n(?:[a-z_-]+:[^\n]*\n)*")
+_LOOSE_STAMPS = ("captured", "date", "scope", "category", "project")
 _HEADER_ROOM = 16 * KIB
 
 
@@ -146,11 +148,11 @@ def _loose_note(raw: str, name: str) -> tuple[dict[str, Any], str]:
     fields, body, problem = frontmatter.parse(raw, name)
     if problem and not fields:
         # An unclosed block: what follows its `key: value` lines is the note.
-        keys, rest = re.match(r"(?s)\s*---\s*\n((?:[\w-]+:[^\n]*(?:\n|\Z))*)(.*)|()(.*)", raw).group(1, 2)  # type: ignore[union-attr]
-        if rest and rest.strip():
-            fields, body = frontmatter.parse(f"---\n{keys}---\n", name).fields, rest.strip()
+        header = _UNCLOSED_HEADER.match(raw)
+        if header and raw[header.end() :].strip():
+            fields, body = frontmatter.parse(f"{header[0]}---\n", name).fields, raw[header.end() :].strip()
     title, description = (str(fields.get(key) or "").strip() for key in ("title", "description"))
-    stamps = {key: fields[key] for key in ("captured", "date", "scope", "category", "project") if key in fields}
+    stamps = {key: value for key, value in fields.items() if key in _LOOSE_STAMPS}
     if body.strip():
         return stamps | {"heading": title}, body if description in body else f"{description}\n\n{body}"
     return stamps, description or title or (frontmatter.split(raw)[0] or "").strip()

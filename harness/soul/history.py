@@ -1,20 +1,23 @@
-"""Reading a soul's commits, and the proposals that wait beside them."""
+"""Reading a soul's commits."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
+from harness.base.clock import parse_time
 from harness.base.errors import NotFoundError
 from harness.base.git import Git
 from harness.soul.message import Message
 from harness.soul.soul import BRANCH, Soul
 
 PROPOSALS = "refs/proposals/"
-# A rejected proposal is kept here, so that the rejection can be undone.
-DECLINED = "refs/declined/"
+# An accepted or rejected proposal is kept here, so that the decision can be undone.
+DECIDED = "refs/decided/"
 HARVEST_OUTCOMES = ("promote", "merge", "supersede", "retire")
 
 _FORMAT = "--format=%H%n%P%n%aI%n%an%n%B"
+_BRIEF = "--format=%H%n%P%n%aI%n%an%n%s%n%n%(trailers:only,unfold)"
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,11 @@ class Commit:
     def path(self) -> str:
         """The entry that the commit is about."""
         return self.message.get("Entry")
+
+    @property
+    def captured(self) -> datetime:
+        """When its first note was written, which orders changes more truly than the commit's own time."""
+        return parse_time(self.message.get("Captured")) or datetime.fromisoformat(self.time)
 
     def as_dict(self) -> dict[str, Any]:
         message = self.message
@@ -74,6 +82,29 @@ def commits(soul: Soul, *options: str, revision: str = BRANCH, paths: tuple[str,
         yield _parse(record)
 
 
+class Timeline:
+    """Every commit's subject and trailers, newest first, and which commits have been taken back or accepted."""
+
+    def __init__(self, soul: Soul) -> None:
+        self.commits = list(commits(soul, "--date-order", _BRIEF))
+        # By commit: the revert that stands against it. A revert that was itself reverted counts for nothing.
+        self.reverted: dict[str, str] = {}
+        self.accepted: set[str] = set()
+        for each in self.commits:
+            if each.sha not in self.reverted:
+                self.reverted |= dict.fromkeys(each.message.all("Reverts"), each.sha)
+                self.accepted.update(each.message.all("Accepts"))
+
+    def promotions(self) -> list[Commit]:
+        """The changes from notes that still stand."""
+        return [each for each in self.commits if each.outcome in HARVEST_OUTCOMES and each.sha not in self.reverted]
+
+    def unseen(self) -> list[Commit]:
+        return [
+            each for each in self.promotions() if each.sha not in self.accepted and not each.message.get("Accepted-By")
+        ]
+
+
 def commit(soul: Soul, revision: str) -> Commit:
     sha = soul.git.resolve(revision)
     if sha is None:
@@ -81,17 +112,26 @@ def commit(soul: Soul, revision: str) -> Commit:
     return next(commits(soul, "-1", revision=sha))
 
 
-def proposals(soul: Soul, namespace: str = PROPOSALS) -> dict[str, Commit]:
-    """By id, oldest first. Each is one commit on top of main as it stood when the change was proposed."""
+def commits_by_id(soul: Soul, shas: list[str]) -> list[Commit]:
+    if not shas:
+        return []
+    output = soul.git.run("log", "-z", _FORMAT, "--no-walk", "--stdin", stdin="\n".join(shas).encode()).stdout
+    return [_parse(record) for record in output.decode(errors="replace").split("\0") if record]
+
+
+def ref_commits(soul: Soul, namespace: str) -> dict[str, Commit]:
+    """The commit of each ref under `namespace`, by the rest of its name, oldest first."""
     fields = "%(refname)%0a%(objectname)%0a%(parent)%0a%(authordate:iso-strict)%0a%(authorname)%0a%(contents)%00"
-    records = soul.git.records("for-each-ref", "--sort=authordate", f"--format={fields}", namespace)
+    records = soul.git.records("for-each-ref", f"--format={fields}", namespace)
     parts = (record.lstrip("\n").partition("\n") for record in records if record.strip())
-    return {name.removeprefix(namespace): _parse(rest) for name, _, rest in parts}
+    named = ((name.removeprefix(namespace), _parse(rest)) for name, _, rest in parts)
+    return dict(sorted(named, key=lambda pair: pair[1].captured))
 
 
 def file_changes(git: Git, shas: list[str]) -> dict[str, list[FileChange]]:
     """What each commit did to each file, against its first parent."""
     changes: dict[str, list[FileChange]] = {sha: [] for sha in shas}
+    shas = list(changes)
     if not shas:
         return changes
     options = ("diff-tree", "--stdin", "-r", "-z", "--root", "--no-renames", "--diff-merges=first-parent")

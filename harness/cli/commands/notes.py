@@ -1,5 +1,7 @@
 """capture and notes."""
 
+from typing import Any
+
 import click
 
 from harness.base.secrets import redact
@@ -30,7 +32,7 @@ def notes(context: Context, status: str | None) -> None:
     """List the soul's notes, or with -i one instance's, and what became of each."""
     workspace = context.workspace
     chosen = [context.instance] if context.instance else instances_of(workspace, workspace.pick_soul(context.soul_name))
-    found = []
+    found: list[dict[str, Any]] = []
     for note in sorted((note for instance in chosen for note in read_notes(instance)), key=lambda note: note.captured):
         receipt = read_receipt(note) or {"status": "pending", "verdicts": []}
         if status in (None, receipt["status"]):

@@ -87,6 +87,14 @@ class JudgeError(SoulError):
     """The judge gave no usable answer. The request's notes stay pending."""
 
 
+class TooLargeError(JudgeError):
+    """The request or its answer did not fit, or was refused. Fewer notes at a time may pass."""
+
+
+class UnavailableError(JudgeError):
+    """No request can pass, as with a wrong key, so the harvest stops."""
+
+
 class Judge(Protocol):
     name: str
     # Everything spent so far, failed requests included.

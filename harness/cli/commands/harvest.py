@@ -1,0 +1,200 @@
+"""harvest and learn."""
+
+import sys
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from harness.base.errors import SoulError, UsageError
+from harness.base.files import decode, write_atomic
+from harness.base.text import count
+from harness.base.workspace import DEFAULT_SOUL
+from harness.cli import output
+from harness.cli.context import Context, command
+from harness.cli.harvest_view import show_report, show_waiting
+from harness.harvest import pipeline
+from harness.harvest.creation import open_soul
+from harness.harvest.report import Report, combined
+from harness.instance.instance import INBOX, Instance
+from harness.soul.soul import Soul
+
+_LONGEST_PAUSE = 3600.0
+
+judge_option = click.option("--judge", metavar="J", help="A model, `embedded` or `command:PROGRAM`.")
+dry_run_option = click.option("--dry-run", is_flag=True, help="Judge and show, but change nothing.")
+
+
+@command("harvest")
+@judge_option
+@dry_run_option
+@click.option("--all", "every_soul", is_flag=True, help="Every soul in the workspace; silent when idle, for cron.")
+@click.option("--watch", is_flag=True, help="Keep running, and harvest notes as they come.")
+@click.option(
+    "--interval", type=click.FloatRange(0.05), default=2.0, metavar="SECONDS", help="How often --watch looks."
+)
+@click.option("--rejudge", is_flag=True, help="Judge held and dropped notes again, too.")
+@click.option(
+    "--max-tokens", type=click.IntRange(0), metavar="N", help="Start no request past this many tokens; 0 is no cap."
+)
+@click.option("--requests", metavar="FILE", help="Write the judge's requests as JSON Lines, and stop. `-` is stdout.")
+@click.option("--verdicts", metavar="FILE", help="Apply an outside judge's answers to those requests. `-` is stdin.")
+@click.option("-q", "--quiet", is_flag=True, help="Print only a summary and errors, and nothing when idle.")
+def harvest(
+    context: Context,
+    judge: str | None,
+    every_soul: bool,
+    watch: bool,
+    interval: float,
+    max_tokens: int | None,
+    requests: str | None,
+    verdicts: str | None,
+    quiet: bool,
+    **options: bool,
+) -> int:
+    """Judge the soul's pending notes, or with -i one instance's, and commit those that pass.
+
+    Exit 0: all were judged. 3: some were, and the rest stay pending. 1: none could be.
+    """
+    if (requests and verdicts) or ((requests or verdicts) and (every_soul or watch)):
+        raise UsageError("--requests and --verdicts each work alone, on one soul.", "Leave out the other options.")
+    if (every_soul and context.instance_name) or (watch and any(options.values())):
+        raise UsageError(
+            "Those options do not go together.", "--all takes no -i; --watch takes no --dry-run or --rejudge."
+        )
+    flags = {"judge": judge, "harvest_max_tokens": max_tokens}
+    if requests:
+        return _write_requests(context, requests, options["rejudge"])
+    if verdicts:
+        return _show(context, context.soul, _apply_verdicts(context, verdicts, judge, options), quiet)
+
+    def once(silent_when_idle: bool) -> int:
+        if every_soul:
+            return _harvest_all(context, flags, options, quiet, silent_when_idle=watch)
+        report = _harvest(context.soul, flags, _chosen(context), quiet, **options)
+        return 0 if report.is_idle and silent_when_idle else _show(context, context.soul, report, quiet)
+
+    return _watch(once, interval, quiet) if watch else once(False)
+
+
+@command("learn")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@judge_option
+@click.option("--no-harvest", is_flag=True, help="Split the files into notes, and leave them pending.")
+def learn(context: Context, files: tuple[str, ...], judge: str | None, no_harvest: bool) -> int:
+    """Split notes files (MEMORY.md, CLAUDE.md, progress logs) into notes, and harvest them.
+
+    The files are not changed, and a note that the soul has been given before is passed over.
+    """
+    from harness.harvest.learning import take_in_files
+
+    soul = context.soul
+    intake = take_in_files(soul, files, context.project)
+    known = f", and {intake.known:,} seen before" if intake.known else ""
+    output.progress(f"Found {count(intake.new, 'new note')}{known}.")
+    report = Report(soul.name, "none", pending=0) if no_harvest else _harvest(soul, {"judge": judge}, intake.instances)
+    for problem in intake.problems:
+        report.fail(problem, fault=not intake.instances)
+    extra = {"instance": intake.made.id if intake.made else None, "new_notes": intake.new}
+    if no_harvest and not context.as_json and not report.errors:
+        return 0
+    return _show(context, soul, report, extra=extra | ({"pending": intake.new} if no_harvest else {}))
+
+
+def harvest_after_run(context: Context, instance: Instance, **flags: Any) -> Report:
+    """Shown on stderr, so that stdout stays the run's answer. `flags` are settings, such as the run's model."""
+    soul = open_soul(context.workspace, instance.soul)
+    report = _harvest(soul, {"model": instance.record.get("model")} | flags, [instance])
+    show_report(report, quiet=context.as_json or report.is_idle, err=True)
+    show_waiting(soul, err=True)
+    return report
+
+
+def _chosen(context: Context) -> list[Instance] | None:
+    return [context.instance] if context.instance else None
+
+
+def _harvest(
+    soul: Soul, flags: dict[str, Any], instances: Sequence[Instance] | None, quiet: bool = False, **options: Any
+) -> Report:
+    progress = (lambda message: None) if quiet else output.progress
+    return pipeline.harvest(soul, soul.settings(flags), instances=instances, progress=progress, **options)
+
+
+def _show(
+    context: Context, soul: Soul, report: Report, quiet: bool = False, extra: dict[str, Any] | None = None
+) -> int:
+    if context.as_json:
+        output.print_json(report.as_dict() | (extra or {}))
+    show_report(report, quiet=quiet or context.as_json, err=context.as_json)
+    if report.verdicts and not (context.as_json or report.dry_run):
+        show_waiting(soul)
+    return report.exit_code
+
+
+def _harvest_all(
+    context: Context, flags: dict[str, Any], options: dict[str, bool], quiet: bool, *, silent_when_idle: bool
+) -> int:
+    workspace = context.workspace
+    names = workspace.soul_names()
+    if DEFAULT_SOUL not in names and Instance(workspace, INBOX + DEFAULT_SOUL).exists:
+        names.append(DEFAULT_SOUL)
+    reports: list[Report] = []
+    for name in names:
+        spent = sum(report.usage.input_tokens + report.usage.output_tokens for report in reports)
+        try:
+            soul = open_soul(workspace, name)
+            reports.append(_harvest(soul, flags, None, quiet, tokens_spent=spent, **options))
+        except SoulError as error:
+            reports.append(Report(name, "none", errors=[f"{name}: {error.message} {error.hint}"], failed=True))
+        show_report(reports[-1], quiet=quiet or context.as_json or reports[-1].is_idle, err=context.as_json)
+        if reports[-1].verdicts and not (context.as_json or options["dry_run"]):
+            show_waiting(soul)
+    whole = combined(reports)
+    if context.as_json and not (whole.is_idle and silent_when_idle):
+        output.print_json(whole.as_dict() | {"souls": [report.as_dict() for report in reports]})
+    return whole.exit_code
+
+
+def _watch(once: Callable[[bool], int], interval: float, quiet: bool) -> int:
+    if not quiet:
+        output.progress("Watching for notes. Ctrl-C stops.")
+    pause = interval
+    try:
+        while True:
+            # A failing judge is not asked again every few seconds, nor a token cap spent afresh.
+            pause = min(max(4 * pause, 30 * interval), _LONGEST_PAUSE) if once(True) else interval
+            sys.stdout.flush()
+            time.sleep(pause)
+    except KeyboardInterrupt:
+        return 0
+
+
+def _write_requests(context: Context, file: str, rejudge: bool) -> int:
+    from harness.harvest.exchange import export_requests
+
+    lines, notes = export_requests(context.soul, context.settings(), _chosen(context), rejudge=rejudge)
+    text = "".join(f"{line}\n" for line in lines)
+    if file == "-":
+        click.echo(text, nl=False)
+        return 0
+    write_atomic(Path(file), text)
+    if context.as_json:
+        output.print_json(
+            Report(context.soul.name, "none", pending=notes).as_dict() | {"requests": len(lines), "file": file}
+        )
+    else:
+        output.say(f"Wrote {count(len(lines), 'request')} with {count(notes, 'note')} to {file}.")
+        output.say("Put each answer on a line of a file, then run: soul harvest --verdicts FILE")
+    return 0
+
+
+def _apply_verdicts(context: Context, file: str, judge: str | None, options: dict[str, bool]) -> Report:
+    from harness.harvest.exchange import OUTSIDE, apply_verdicts, read_verdicts_file
+
+    text = decode(sys.stdin.buffer.read(), "Standard input") if file == "-" else read_verdicts_file(file)
+    return apply_verdicts(
+        context.soul, context.settings(), text, file, _chosen(context), judge=judge or OUTSIDE, **options
+    )

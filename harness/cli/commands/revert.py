@@ -1,0 +1,112 @@
+"""revert, accept and reject."""
+
+import click
+
+from harness.base.errors import NotFoundError, SoulError, UsageError
+from harness.cli.context import Context, command
+from harness.cli.output import print_json, say, style
+from harness.harvest.review import deciding, reverting
+from harness.harvest.review.deciding import Decision
+from harness.harvest.review.inbox import find_item, inbox
+from harness.instance.instance import Instance
+
+reason_option = click.option("--reason", default="", metavar="R", help="Why. Later judges are shown it.")
+
+
+@command("revert")
+@click.argument("revision", metavar="[COMMIT]", required=False)
+@reason_option
+@click.option("--with-later", is_flag=True, help="Also take back the later changes that build on it.")
+def revert(context: Context, revision: str | None, reason: str, with_later: bool) -> int:
+    """Take back one commit, however old, or with -i ID everything that came from one instance.
+
+    A reverted claim does not return unreviewed. To undo a revert, a rejection or an acceptance, revert its commit.
+    """
+    refusals: list[SoulError] = []
+    if revision:
+        reversals = reverting.revert(context.soul, revision, reason, with_later=with_later)
+    elif context.instance_name:
+        reversals, refusals = _revert_instance(context, context.instance_name, reason)
+    else:
+        raise UsageError("Name what to take back.", "Give a COMMIT from `soul log`, or -i ID for a whole instance.")
+    if context.as_json:
+        last = reversals[-1].as_dict() if reversals else {"commit": None}
+        print_json(last | {"reverts": [each.as_dict() for each in reversals], "errors": list(map(str, refusals))})
+    for reversal in reversals if not context.as_json else ():
+        say(
+            f"Reverted {reversal.reverted.short} {reversal.reverted.subject}",
+            style(f"(undo: soul revert {reversal.commit[:8]})", dim=True),
+        )
+        _show_later([f"{each.short} {each.subject}" for each in reversal.later])
+    return _finish(bool(reversals), refusals)
+
+
+@command("accept")
+@click.argument("names", metavar="ID...", nargs=-1)
+@click.option("--all", "everything", is_flag=True, help="Every proposal and new commit.")
+@click.option("--as", "edited", metavar="TEXT", help="Accept one item in your own words.")
+def accept(context: Context, names: tuple[str, ...], everything: bool, edited: str | None) -> int:
+    """Accept proposals or commits, promote held or dropped notes, or confirm doubtful entries.
+
+    The entry is marked as verified by you, and no later harvest changes it without asking.
+    """
+    if bool(names) == everything or (edited is not None and len(names) != 1):
+        raise UsageError("Name what to accept.", "Give ids from `soul review`, or --all. --as takes one id.")
+    soul = context.soul
+    items = [find_item(soul, name) for name in names]
+    items += [item for item in inbox(soul, None) if item.type in ("proposal", "commit")] if everything else []
+    return show_decisions(context, *deciding.accept(soul, items, context.project, edited))
+
+
+@command("reject")
+@click.argument("names", metavar="ID...", nargs=-1, required=True)
+@reason_option
+def reject(context: Context, names: tuple[str, ...], reason: str) -> int:
+    """Turn down proposals or held notes, revert commits, or retire entries. The soul remembers why."""
+    soul = context.soul
+    return show_decisions(context, *deciding.reject(soul, [find_item(soul, name) for name in names], reason))
+
+
+def show_decisions(context: Context, decisions: list[Decision], refusals: list[SoulError]) -> int:
+    if context.as_json:
+        print_json({"decisions": [each.as_dict() for each in decisions], "errors": list(map(str, refusals))})
+    elif not decisions and not refusals:
+        say("Nothing waits.")
+    for each in decisions if not context.as_json else ():
+        if each.commit:
+            say(
+                f"{each.action.capitalize()} {each.id} {each.title}",
+                style(f"(undo: soul revert {each.commit[:8]})", dim=True),
+            )
+            _show_later(each.later)
+        else:
+            say(f"{each.id} no longer fits the soul. Its notes are pending again: run `soul harvest`.")
+    return _finish(bool(decisions), refusals) or (3 if any(each.action == "rejudge" for each in decisions) else 0)
+
+
+def _revert_instance(context: Context, name: str, reason: str) -> tuple[list[reverting.Reversal], list[SoulError]]:
+    try:
+        instance = Instance.open(context.workspace, name)
+        soul, instance_id = context.within(instance).soul, instance.id
+    except NotFoundError:
+        # Its folder may be gone, or on another machine. The trailers still name it.
+        soul, instance_id = Context(context.home, context.soul_name).soul, name
+    proposed = [item for item in inbox(soul, None) if item.type == "proposal" and item.instances == [instance_id]]
+    decisions, refused = deciding.reject(soul, proposed, reason) if proposed else ([], [])
+    reversals, refusals = reverting.revert_instance(soul, instance_id, reason)
+    for decision in decisions:
+        say(f"Rejected {decision.id} {decision.title}", err=context.as_json)
+    if not (reversals or refusals or decisions):
+        raise NotFoundError(f"Nothing in the soul {soul.name} came from {instance_id}.", "See `soul log`.")
+    return reversals, [*refused, *refusals]
+
+
+def _show_later(later: list[str]) -> None:
+    for line in later:
+        say(style(f"  a later change to the same entry: {line}", dim=True))
+
+
+def _finish(did_some: bool, refusals: list[SoulError]) -> int:
+    for refusal in refusals:
+        say(style("error:", "red"), refusal, err=True)
+    return 0 if not refusals else 3 if did_some else 1

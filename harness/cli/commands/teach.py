@@ -1,0 +1,23 @@
+"""teach."""
+
+import click
+
+from harness.cli.context import Context, command
+from harness.cli.output import print_json, say
+from harness.harvest import teaching
+
+
+@command("teach")
+@click.argument("observation")
+@click.argument("lesson")
+@click.option("--global", "everywhere", is_flag=True, help="For every project, not only this one.")
+def teach(context: Context, observation: str, lesson: str, everywhere: bool) -> None:
+    """Commit LESSON in your own words, with OBSERVATION as its reason. No harvest changes it without asking you."""
+    taught = teaching.teach(context.soul, observation, lesson, None if everywhere else context.project)
+    if context.as_json:
+        print_json({"path": taught.path, "commit": taught.commit, "new": taught.is_new})
+    elif taught.is_new:
+        where = "every project" if everywhere else f"the project {context.project.name}"
+        say(f"Learned for {where}: {taught.path} ({taught.commit[:8]}).")
+    else:
+        say(f"The soul knows that already: {taught.path}.")

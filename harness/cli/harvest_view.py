@@ -1,0 +1,77 @@
+"""Showing a harvest: each note beside what it became."""
+
+import textwrap
+from collections import Counter
+from itertools import groupby
+
+from harness.base.text import count, one_line
+from harness.cli.output import OUTCOME_COLOURS, say, style, width
+from harness.harvest.report import Report, Result
+from harness.soul.soul import Soul
+
+_PAST = {
+    "promote": "promoted",
+    "merge": "merged",
+    "supersede": "superseded",
+    "retire": "retired",
+    "hold": "held",
+    "drop": "dropped",
+}
+_MOST_SHOWN = 200
+_MARGIN = 11
+
+
+def show_report(report: Report, *, quiet: bool = False, err: bool = False) -> None:
+    """`quiet` keeps to a summary line and errors, and to nothing at all when idle."""
+    if not quiet:
+        for _, results in groupby(report.verdicts[:_MOST_SHOWN], key=lambda result: result.note):
+            _show_note(list(results), err)
+        if len(report.verdicts) > _MOST_SHOWN:
+            say(f"… and {len(report.verdicts) - _MOST_SHOWN:,} more. `soul notes` lists them all.\n", err=err)
+    if report.verdicts or report.pending or report.usage.requests:
+        say(_summary(report), err=err)
+    elif report.is_idle and not quiet:
+        say(f"Nothing to harvest for {report.soul}.", err=err)
+    for error in report.errors:
+        say(style("error:" if report.failed else "left undone:", "red" if report.failed else "yellow"), error, err=True)
+
+
+def show_waiting(soul: Soul, *, err: bool = False) -> None:
+    from harness.harvest.review.inbox import waiting
+
+    if line := str(waiting(soul)):
+        say(line, err=err)
+
+
+def _show_note(results: list[Result], err: bool) -> None:
+    for position, result in enumerate(results):
+        label = "proposed" if result.proposed else _PAST[result.outcome]
+        colour = "blue" if result.proposed else OUTCOME_COLOURS[result.outcome]
+        first, *rest = _wrapped(result.text if position == 0 else "(the same note)", 2)
+        say(style(label.ljust(_MARGIN - 1), colour, bold=True), first, err=err)
+        for line in rest:
+            say(" " * (_MARGIN - 1), line, err=err)
+        if result.path and result.outcome != "retire":
+            for number, line in enumerate(_wrapped(result.claim, 3)):
+                say(" " * (_MARGIN - 3), style(f"{' ' if number else '→'} {line}", colour), err=err)
+        place = " ".join(filter(None, [result.path, result.proposal or (result.commit or "")[:8]]))
+        for line in [*_wrapped(result.reason, 3), *filter(None, [place])]:
+            say(" " * (_MARGIN - 1), style(line, dim=True), err=err)
+    say(err=err)
+
+
+def _wrapped(text: str, lines: int) -> list[str]:
+    room = min(width(), 120) - _MARGIN - 1
+    return textwrap.wrap(one_line(text[:2000]), room, max_lines=lines, placeholder=" …", break_on_hyphens=False) or [
+        "(empty)"
+    ]
+
+
+def _summary(report: Report) -> str:
+    outcomes = Counter("proposed" if result.proposed else _PAST[result.outcome] for result in report.verdicts)
+    parts = [f"{outcomes[label]:,} {label}" for label in (*_PAST.values(), "proposed") if outcomes[label]]
+    parts += [f"{report.pending:,} still pending"] if report.pending else []
+    notes = count(len({result.note for result in report.verdicts}), "note")
+    line = f"Judged {notes} for {report.soul} with {report.judge}" + (f": {', '.join(parts)}." if parts else ".")
+    line += f" Used {report.usage}." if report.usage.requests else ""
+    return line + (" This was a dry run, so nothing was changed." if report.dry_run else "")

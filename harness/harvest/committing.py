@@ -1,0 +1,102 @@
+"""Taking judged notes to the soul, a group at a time, and deciding what has to wait for later in the harvest."""
+
+from collections.abc import Sequence
+
+from harness.base.errors import ConflictError, UnreadableError
+from harness.harvest.applying import Applier, Judged
+from harness.harvest.backlog import Backlog
+from harness.harvest.judges.base import Request
+from harness.harvest.ledger import open_ledger
+from harness.harvest.neighbours import Neighbourhood
+from harness.harvest.report import Report
+from harness.harvest.screen import Screen, Screened, settle_without_judge
+from harness.harvest.sections import Sections
+from harness.harvest.targets import OutdatedError
+from harness.harvest.waiting import Policy
+
+SCREEN = "screen"
+
+
+class Committer:
+    def __init__(self, near: Neighbourhood, backlog: Backlog, report: Report, *, gated: bool) -> None:
+        self.soul = near.soul
+        self.near = near
+        self.backlog = backlog
+        self.report = report
+        self.applier = Applier(near, Sections(self.soul), Policy(near, gated))
+        # Notes to put to the judge again, because the soul moved on while it worked.
+        self.outdated: list[Screened] = []
+        self._settled: set[str] = set()
+        self._put_off: dict[str, Judged] = {}
+
+    @property
+    def unsettled(self) -> int:
+        return sum(note.id not in self._settled for note in self.backlog.notes)
+
+    def request(self) -> Request:
+        """All of a request but its notes."""
+        return Request(self.soul.identity().role or self.soul.name, (), self.applier.sections.described())
+
+    def screen(self) -> tuple[list[Screened], list[Judged]]:
+        """The notes that need a judge, and the verdicts on those that do not."""
+        notes = sorted(self.backlog.notes, key=lambda note: (note.captured, note.id))
+        screen = Screen(notes)
+        rejections = list(self.near.rejections.values())
+        for_judge, settled = [], []
+        for item in map(screen.prepare, notes):
+            same = self.near.same_wording(item.case.text, item.case.project)
+            if verdict := settle_without_judge(item.case, same, rejections):
+                settled.append(Judged(item, [verdict], SCREEN))
+            else:
+                for_judge.append(item)
+        return for_judge, settled
+
+    def is_open(self, item: Screened) -> bool:
+        """False once another harvest, or another note's confirmation, has settled it."""
+        if not self.backlog.is_still_ours(item.note):
+            self._settled.add(item.note.id)
+        return item.note.id not in self._settled
+
+    def take(self, judged: Sequence[Judged]) -> None:
+        """Commits them, except what takes an entry away: that waits until the harvest's total is known."""
+        now = []
+        for each in judged:
+            takes_away = each.judge != "embedded" and any(v.outcome in ("supersede", "retire") for v in each.verdicts)
+            if takes_away or any(verdict.target.removeprefix("note:") in self._put_off for verdict in each.verdicts):
+                self._put_off[each.item.note.id] = each
+            else:
+                now.append(each)
+        self._commit(now)
+
+    def finish_round(self) -> None:
+        judged = sorted(self._put_off.values(), key=lambda each: each.item.note.captured)
+        self._put_off = {}
+        if judged:
+            self.near.refresh()
+            verdicts = (verdict for each in judged for verdict in each.verdicts)
+            retiring = {verdict.target for verdict in verdicts if verdict.outcome in ("supersede", "retire")}
+            self.applier.policy.expect_retirements(retiring, sum(self.near.index.counts().values()))
+            self._commit(judged)
+
+    def _commit(self, judged: Sequence[Judged]) -> None:
+        if not judged:
+            return
+        results = []
+        self.applier.sections.expect(verdict for each in judged for verdict in each.verdicts)
+        with open_ledger(self.soul, dry_run=self.report.dry_run) as ledger:
+            released: set[str] = set()
+            for each in judged:
+                if each.item.note.id in released or not self.is_open(each.item):
+                    continue
+                try:
+                    own = self.applier.apply(ledger, each)
+                except OutdatedError:
+                    self.outdated.append(each.item)
+                except (ConflictError, UnreadableError) as error:
+                    self.report.fail(f"The note {each.item.note.id} stays pending: {error}", fault=False)
+                else:
+                    results += own
+                    released.update(result.note for result in own)
+        # Only now is it true.
+        self.report.verdicts += results
+        self._settled |= released

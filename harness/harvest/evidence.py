@@ -1,0 +1,84 @@
+"""The part of a transcript that bears on a note. Only a window around the capture is read, whatever the size."""
+
+import re
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import islice, takewhile
+from pathlib import Path
+
+from harness.base.files import KIB
+from harness.instance.notes import Note
+from harness.instance.transcript import Line, Transcript
+from harness.search.similarity import content_words
+
+_STEP = 256 * KIB
+_LONGEST_LINE = 24 * KIB
+_EXCERPT = 700
+
+
+@dataclass(frozen=True)
+class Evidence:
+    # What the judge is shown, in order.
+    chosen: tuple[Line, ...] = ()
+    # The line that shares most with the note, apart from the agent's own words.
+    best: Line | None = None
+    window: tuple[Line, ...] = field(default=(), repr=False)
+
+    def said_by(self, role: str) -> list[str]:
+        return [line.text for line in self.window if line.role == role]
+
+    def find(self, quote: str) -> Line | None:
+        """The line that holds these words. The user's comes first; the agent quoting them proves nothing."""
+        parts = [_loose(part) for part in re.split(r"\.\.\.|…|\[REDACTED\]", quote) if part.strip()]
+        lines = sorted(self.window, key=lambda line: line.role != "user") if parts else []
+        return next((line for line in lines if all(part in _loose(line.text) for part in parts)), None)
+
+
+def evidence_for(note: Note) -> Evidence:
+    transcript = Transcript(note.instance.transcript_path)
+    size = transcript.size
+    if not size:
+        return Evidence()
+    stamped = note.stamps.get("transcript_offset")
+    offset = min(stamped, size) if isinstance(stamped, int) else size
+    window = _window(transcript.path, size, offset // _STEP)
+    words = content_words(note.text)
+    shared = {line: len(words & own) for line, own in window if line.role in ("user", "tool")}
+    closest = [line for line in sorted(shared, key=lambda line: (-shared[line], -line.offset))[:3] if shared[line] > 1]
+    before = [line for line, _ in window if line.offset < offset]
+    from_user = [line for line in before if line.role == "user"]
+    chosen = {*closest, *before[-5:], *from_user[:1], *from_user[-2:]}
+    return Evidence(tuple(sorted(chosen)), next(iter(closest), None), tuple(line for line, _ in window))
+
+
+def excerpt(text: str, note_text: str, size: int = _EXCERPT) -> str:
+    """The stretch of `text` that shares most with the note."""
+    if len(text) <= size:
+        return text.strip()
+    words = content_words(note_text)
+    starts = range(0, len(text) - size // 2, size // 2)
+    start = max(starts, key=lambda start: len(words & content_words(text[start : start + size])))
+    return ("…" if start else "") + text[start : start + size].strip() + ("…" if start + size < len(text) else "")
+
+
+def clip(text: str, size: int) -> str:
+    """The start and the end. Cuts fall between words, so that half a secret is never left unrecognised."""
+    if len(text) <= size:
+        return text
+    head, tail = text[: size // 2].rsplit(None, 1)[:-1], text[-size // 2 :].split(None, 1)[1:]
+    return "\n…\n".join(["".join(head), "".join(tail)])
+
+
+@lru_cache(maxsize=4)
+def _window(path: Path, size: int, step: int) -> tuple[tuple[Line, set[str]], ...]:
+    """The run's first lines, which hold its task, and those from two steps before `step` to one after."""
+    transcript = Transcript(path)
+    start, end = max(0, step - 2) * _STEP, (step + 2) * _STEP
+    opening = [line for line in islice(transcript.lines(), 3) if line.offset < start] if start else []
+    lines = [*opening, *takewhile(lambda line: line.offset < end, transcript.lines(start))]
+    clipped = (line._replace(text=clip(line.text, _LONGEST_LINE)) for line in lines if line.role != "harness")
+    return tuple((line, content_words(line.text)) for line in clipped if line.text.strip())
+
+
+def _loose(text: str) -> str:
+    return " ".join(re.sub(r"[`\"'“”‘’\\]", "", text).casefold().split()).strip(" .,")

@@ -1,0 +1,107 @@
+"""A harvest in two steps, for any outside judge: write the requests, and later apply the verdicts."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from harness.base import notices
+from harness.base.config import Settings
+from harness.base.errors import NotFoundError, UnreadableError
+from harness.base.files import MIB, read_text
+from harness.base.text import count
+from harness.harvest.backlog import Backlog, add_judged_before, find_backlog
+from harness.harvest.consulting import batches, sort_by_note
+from harness.harvest.judges import wire
+from harness.harvest.judges.base import Judgement
+from harness.harvest.pipeline import committing, reporting
+from harness.harvest.report import Report, save_last_harvest
+from harness.harvest.transaction import settle
+from harness.harvest.verdicts import MalformedAnswerError, json_values, parse_verdicts
+from harness.instance.instance import Instance
+from harness.instance.notes import instances_of
+from harness.soul.soul import Soul
+
+OUTSIDE = "outside"
+
+
+def export_requests(
+    soul: Soul, settings: Settings, instances: Sequence[Instance] | None = None, *, rejudge: bool = False
+) -> tuple[list[str], int]:
+    """One JSON line for each request, and how many notes they hold. Nothing is changed."""
+    backlog = _backlog(soul, instances, rejudge)
+    for problem in backlog.unreadable:
+        notices.warn(problem)
+    with committing(soul, settings, backlog, Report(soul.name, OUTSIDE, dry_run=True)) as committer:
+        items, _ = committer.screen()
+        groups = batches(items, settings.number("harvest_batch"))
+        cases = ([committer.near.attach(item).case for item in group] for group in groups)
+        requests = (replace(committer.request(), cases=group) for group in cases)
+        return [json.dumps(wire.whole_request(request, soul), ensure_ascii=False) for request in requests], len(items)
+
+
+def apply_verdicts(
+    soul: Soul,
+    settings: Settings,
+    text: str,
+    source: str,
+    instances: Sequence[Instance] | None = None,
+    *,
+    judge: str = OUTSIDE,
+    dry_run: bool = False,
+    rejudge: bool = False,
+) -> Report:
+    """The verdicts pass the same gate as any. There is no repair: what it refuses is held."""
+    report = Report(soul.name, judge, dry_run)
+    judgement = _read_verdicts(text, source, report)
+    named = {verdict.note for verdict in judgement.verdicts} | judgement.faults.keys()
+    with reporting(soul, report):
+        if not dry_run:
+            settle(soul)
+        backlog = _backlog(soul, instances, rejudge)
+        for problem in backlog.unreadable:
+            report.fail(problem, fault=False)
+        with committing(soul, settings, backlog, report) as committer:
+            items, settled = committer.screen()
+            committer.take([*settled, *sort_by_note(judgement, items, judge)])
+            committer.finish_round()
+        if unknown := named - {note.id for note in backlog.notes}:
+            notices.warn(
+                f"{source} has verdicts on {count(len(unknown), 'note')} not pending, such as {min(unknown)!r}."
+            )
+        if report.pending and not report.errors:
+            report.fail(f"{source} has no verdict on {count(report.pending, 'pending note')}.", fault=False)
+    if not dry_run:
+        save_last_harvest(soul, report)
+    return report
+
+
+def read_verdicts_file(path: str) -> str:
+    try:
+        return read_text(Path(path), 500 * MIB)
+    except FileNotFoundError:
+        raise NotFoundError(f"There is no file {path}.", "Give the file that holds the judge's answers.") from None
+
+
+def _backlog(soul: Soul, instances: Sequence[Instance] | None, rejudge: bool) -> Backlog:
+    backlog = find_backlog(soul, instances)
+    if rejudge:
+        add_judged_before(backlog, list(instances_of(soul.workspace, soul.name, instances)), dropped=True)
+    return backlog
+
+
+def _read_verdicts(text: str, source: str, report: Report) -> Judgement:
+    """One bad line of JSON Lines costs only its own notes."""
+    try:
+        return Judgement(*parse_verdicts(json_values(text) if text.strip() else []))
+    except MalformedAnswerError:
+        values = []
+    for number, line in enumerate(text.split("\n"), 1):
+        try:
+            values += [json.loads(line)] if line.strip() else []
+        except (ValueError, RecursionError):
+            if len(report.errors) < 5:
+                report.fail(f"Line {number} of {source} is not whole JSON, so its notes stay pending.")
+    if not any(isinstance(value, dict | list) for value in values):
+        raise UnreadableError(f"{source} holds no whole JSON.", 'Give one {"verdicts": [...]} on each line.')
+    return Judgement(*parse_verdicts(values))

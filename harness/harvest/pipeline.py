@@ -1,0 +1,136 @@
+"""A harvest: screen, neighbours, judge, gate, commit, receipt.
+
+The stages are imported only once there is work, so that an idle harvest from cron costs next to nothing.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from harness.base.config import Settings
+from harness.base.errors import SoulError
+from harness.harvest.backlog import Backlog, add_judged_before, find_backlog, restore_receipts
+from harness.harvest.judges.choice import EMBEDDED, JudgeChoice, choose_judge, judge_spec
+from harness.harvest.report import Report, save_last_harvest
+from harness.harvest.transaction import settle
+from harness.instance.instance import Instance
+from harness.instance.notes import instances_of
+from harness.soul.soul import Soul
+
+if TYPE_CHECKING:
+    from harness.harvest.committing import Committer
+    from harness.harvest.judges.base import Judge
+
+Progress = Callable[[str], None]
+
+
+def harvest(
+    soul: Soul,
+    settings: Settings,
+    *,
+    instances: Sequence[Instance] | None = None,
+    dry_run: bool = False,
+    rejudge: bool = False,
+    tokens_spent: int = 0,
+    progress: Progress = lambda message: None,
+) -> Report:
+    """Never raises for a failure of the judge or the soul: the report says what was done and what stays pending.
+
+    `tokens_spent` counts against the cap, for a caller that harvests several souls under one.
+    """
+    report = Report(soul.name, judge_spec(settings), dry_run)
+    with reporting(soul, report):
+        choice = choose_judge(settings)
+        report.judge = choice.name
+        if not dry_run:
+            settle(soul)
+        backlog = find_backlog(soul, instances, reads_transcripts=bool(choice.model) and not dry_run)
+        if rejudge:
+            add_judged_before(backlog, list(instances_of(soul.workspace, soul.name, instances)), dropped=True)
+        if backlog.notes or backlog.silent:
+            cap = settings.number("harvest_max_tokens")
+            _work(soul, settings, choice, backlog, instances, report, cap - tokens_spent if cap else None, progress)
+        for problem in backlog.unreadable:
+            report.fail(problem, fault=False)
+    if report.failed:
+        report.pending = max(report.pending, 0 if dry_run else len(find_backlog(soul, instances).notes))
+    if not dry_run:
+        save_last_harvest(soul, report)
+    return report
+
+
+@contextmanager
+def reporting(soul: Soul, report: Report) -> Iterator[None]:
+    try:
+        yield
+    except SoulError as error:
+        report.fail(error)
+    except OSError as error:
+        report.fail(f"{error.filename or soul.path}: {error.strerror or error}. Check permissions and free space.")
+
+
+@contextmanager
+def committing(soul: Soul, settings: Settings, backlog: Backlog, report: Report) -> Iterator["Committer"]:
+    from harness.harvest.committing import Committer
+    from harness.harvest.neighbours import Neighbourhood
+    from harness.search.index import Index
+
+    restore_receipts(soul, backlog, dry_run=report.dry_run)
+    with Index(soul) as index:
+        committer = Committer(Neighbourhood(soul, index), backlog, report, gated=settings.text("review") == "gated")
+        try:
+            yield committer
+        finally:
+            report.pending = committer.unsettled
+    if any(result.commit for result in report.verdicts):
+        soul.git.run("-c", "gc.autoDetach=false", "-c", "gc.packRefs=false", "gc", "--auto", "--quiet", check=False)
+
+
+def _work(
+    soul: Soul,
+    settings: Settings,
+    choice: JudgeChoice,
+    backlog: Backlog,
+    instances: Sequence[Instance] | None,
+    report: Report,
+    token_room: int | None,
+    progress: Progress,
+) -> None:
+    from harness.harvest.rounds import Rounds
+
+    judge = choice.build(soul, settings)
+    try:
+        if backlog.silent:
+            _read_transcripts(judge, backlog.silent, report, token_room, progress)
+            for note in find_backlog(soul, backlog.silent).notes:
+                backlog.add(note)
+        if choice.model and backlog.notes:
+            # A better judge than the one that held them is at work anyway.
+            own = list(instances_of(soul.workspace, soul.name, instances))
+            add_judged_before(backlog, own, dropped=False, held_by=EMBEDDED)
+        if backlog.notes:
+            with committing(soul, settings, backlog, report) as committer:
+                Rounds(committer, judge, settings, token_room, progress).run()
+    finally:
+        report.usage = judge.usage
+
+
+def _read_transcripts(
+    judge: "Judge", instances: Sequence[Instance], report: Report, token_room: int | None, progress: Progress
+) -> None:
+    from harness.harvest.judges.base import JudgeError
+    from harness.harvest.judges.model import ModelJudge
+    from harness.harvest.transcript_reading import read_transcript
+
+    assert isinstance(judge, ModelJudge)
+    for instance in instances:
+        # Half of the cap is kept for the notes.
+        if token_room is not None and 2 * (judge.usage.input_tokens + judge.usage.output_tokens) >= token_room:
+            report.fail("The token cap left some transcripts unread. Harvest again.", fault=False)
+            return
+        progress(f"Reading the transcript of {instance.id} with {judge.name}...")
+        try:
+            read_transcript(judge, instance)
+        except JudgeError as error:
+            report.fail(error)
+            return

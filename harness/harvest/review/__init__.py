@@ -1,0 +1,1 @@
+"""What a person does about a harvest: look, accept, reject, revert and undo."""

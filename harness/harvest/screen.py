@@ -1,0 +1,87 @@
+"""The first stage: take secrets out, and settle the notes that need no judge."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from harness.base.project import Project
+from harness.base.secrets import find_secrets, redact
+from harness.base.text import fold
+from harness.harvest.evidence import Evidence, evidence_for, excerpt
+from harness.harvest.judges.base import Case
+from harness.harvest.verdicts import Verdict
+from harness.instance.notes import Note
+from harness.soul.rejections import Rejection
+
+_ONLY_HEADINGS = re.compile(r"(?:\s*#{1,6}(?:[ \t]+\S+){0,4}[ \t]*(?:\n|\Z))+")
+
+
+@dataclass(frozen=True)
+class Screened:
+    """A note with all that the later stages need to know of it. Only `case` is free of secrets."""
+
+    note: Note
+    case: Case
+    evidence: Evidence
+    served: frozenset[str]
+    secrets: tuple[str, ...]
+
+    def clean(self, text: str) -> str:
+        return redact(text, self.secrets) if text else text
+
+    def clean_verdict(self, verdict: Verdict) -> Verdict:
+        """A judge with tools may have read a secret in the project."""
+        texts = {key: self.clean(getattr(verdict, key)) for key in ("reason", "title", "body", "description")}
+        lists = {key: [self.clean(text) for text in getattr(verdict, key)] for key in ("tags", "quotes")}
+        edits = [edit.model_copy(update={"new": self.clean(edit.new)}) for edit in verdict.edits]
+        section = verdict.section and verdict.section.model_copy(update={"reason": self.clean(verdict.section.reason)})
+        return verdict.model_copy(update={**texts, **lists, "edits": edits, "section": section})
+
+
+class Screen:
+    def __init__(self, notes: Sequence[Note]) -> None:
+        # A secret that one note names as such may stand bare in another.
+        self._secrets = {secret for note in notes for secret in find_secrets(note.text)}
+        self._served: dict[str, frozenset[str]] = {}
+        self._projects: dict[Project, Project] = {}
+
+    def prepare(self, note: Note) -> Screened:
+        evidence = evidence_for(note)
+        self._secrets.update(secret for line in evidence.chosen for secret in find_secrets(line.text))
+        secrets = tuple(self._secrets)
+        text = redact(note.text, secrets)
+        if note.instance.id not in self._served:
+            self._served[note.instance.id] = frozenset(note.instance.served())
+        if note.project and note.project not in self._projects:
+            self._projects[note.project] = note.project.with_root()
+        case = Case(
+            id=note.id,
+            instance=note.instance.id,
+            text=text,
+            observed=note.observed,
+            origin=note.origin,
+            project=self._projects[note.project] if note.project else None,
+            heading=redact(note.stamp("heading"), secrets) if note.stamp("heading") else "",
+            scope=note.stamp("scope"),
+            category=note.stamp("category"),
+            about=note.stamp("about"),
+            evidence=tuple(line._replace(text=excerpt(redact(line.text, secrets), text)) for line in evidence.chosen),
+        )
+        return Screened(note, case, evidence, self._served[note.instance.id], secrets)
+
+
+def settle_without_judge(case: Case, same_wording: Sequence[str], rejections: Sequence[Rejection]) -> Verdict | None:
+    """`same_wording` holds the entries and proposals that say exactly what the note does."""
+    if not re.search(r"\w", case.text.replace("[REDACTED]", "")) or _ONLY_HEADINGS.fullmatch(case.text):
+        return Verdict(note=case.id, outcome="drop", reason="It holds no claim: it is empty, or only a heading.")
+    if case.about:
+        return None
+    if same_wording:
+        reason = "It repeats the entry word for word."
+        return Verdict(note=case.id, outcome="merge", target=same_wording[0], reason=reason)
+    wording = fold(case.text)
+    for rejection in rejections:
+        if wording in (fold(rejection.entry.body), fold(rejection.note)) and rejection.applies_to(case.project):
+            reason = f"A person rejected these very words ({rejection.path}): {rejection.reason}"
+            return Verdict(note=case.id, outcome="drop", reason=reason)
+    return None

@@ -1,0 +1,54 @@
+"""Which changes wait for a person, and why."""
+
+from dataclasses import dataclass, field
+
+from harness.formats.entry import Entry
+from harness.harvest.drafting import Draft
+from harness.harvest.neighbours import Neighbourhood
+from harness.harvest.screen import Screened
+from harness.harvest.trust import planted_order
+from harness.search.similarity import Match
+
+_GATED = "the soul is in gated review"
+
+
+@dataclass
+class Policy:
+    near: Neighbourhood
+    gated: bool
+    _retiring: set[str] = field(default_factory=set)
+    _too_many_retired: str = ""
+
+    def expect_retirements(self, targets: set[str], total: int) -> None:
+        self._retiring |= targets
+        retiring = len(self._retiring)
+        if retiring > 3 and retiring * 5 > total:
+            self._too_many_retired = f"this harvest would retire {retiring} of the soul's {total} entries"
+
+    def why_it_waits(self, item: Screened, draft: Draft, changing: Entry | None, judge: str) -> str:
+        """Empty where the change takes effect at once."""
+        if draft.is_repeat:
+            return _GATED if self.gated else ""
+        takes_away = draft.outcome in ("supersede", "retire")
+        reasons = [
+            planted_order(item, draft.wording),
+            self._rejected_before(item, draft),
+            "it changes what a person wrote or accepted" if changing and changing.protected else "",
+            self._too_many_retired if takes_away else "",
+            "the embedded judge may not overrule an entry" if takes_away and judge == "embedded" else "",
+            draft.filing.flag,
+            _GATED if self.gated else "",
+        ]
+        return "; ".join(filter(None, reasons))
+
+    def _rejected_before(self, item: Screened, draft: Draft) -> str:
+        for text in (draft.wording, item.case.text):
+            for rejection, match in self.near.near_rejections(text, item.case.project):
+                if _resembles(match):
+                    return f"it resembles what a person rejected ({rejection.path}: {rejection.reason})"
+        return ""
+
+
+def _resembles(match: Match) -> bool:
+    """Generous, since a false alarm costs one review and a miss brings back what a person threw out."""
+    return match.words >= 0.3 or (match.meaning or 0) >= 0.42
