@@ -22,14 +22,17 @@ _SAYS_WHEN = re.compile(
     r"\b(?:when|whenever|before|after|if|during|use (?:\w+ )?(?:for|to|on))\b|[^\x00-\x7f]{4}", re.I
 )
 _HUNCH = re.compile(
-    r"\b(?:(?:i|we) (?:suspect|have a (?:hunch|feeling))|my (?:guess|hunch|theory) is|(?:just|only) a (?:guess|hunch|theory)"
-    r"|(?:haven't|have not|didn't|did not) (?:yet )?(?:verif|confirm|test|check)\w* (?:it|this|that|yet)"
-    r"|not (?:yet )?(?:verified|confirmed|tested)(?: yet)?(?=\s*(?:[.;)]|$)))|(?:^|[.(]\s*)(?:hunch|unverified|untested)\s*[:.)]",
+    r"\b(?:i|we) (?:suspect|have a (?:hunch|feeling))|\bmy (?:guess|hunch|theory) is"
+    r"|\b(?:just|only) a (?:guess|hunch|theory)"
+    r"|\b(?:haven't|have not|didn't|did not) (?:yet )?(?:verif|confirm|test|check)\w*(?: it| this| that)?(?: yet)?"
+    r"\s*(?:[.;)]|$)|\bnot (?:yet )?(?:verified|confirmed|tested) yet|[,.;(]\s*not (?:yet )?(?:verified|confirmed)[.)]"
+    r"|(?:^|[.(]\s*)(?:hunch|unverified|untested)\s*[:.)]",
     re.I,
 )
 _SETTLED = re.compile(r"(?<!not )(?<!n't )(?<!yet )\b(?:confirmed|reproduced|verified|turn(?:s|ed) out)\b", re.I)
 _PASSING_TROUBLE = re.compile(
-    r"\b(?:is not|isn't|not|aren't|wasn't) (?:installed|available|running|reachable|responding)\b|\bis (?:down|offline)\b",
+    r"\b(?:is not|isn't|not|aren't|wasn't) (?:installed|available|running|reachable|responding)\b"
+    r"|\bis (?:down|offline)\b",
     re.I,
 )
 _STANDING_BAN = re.compile(
@@ -69,7 +72,7 @@ def _shape(item: Screened, verdict: Verdict, target: Entry | None) -> Iterator[s
         if verdict.kind is None:
             yield "a promotion needs a `kind`"
     elif target is None:
-        yield f"`target` must name a current entry, a proposal or an earlier note, and {verdict.target[:120]!r} does not"
+        yield f"the target {verdict.target[:120]!r} is no current entry, proposal or earlier note"
     elif not target.applies_to(item.case.project):
         yield f"{target.path} belongs to another project"
     elif verdict.outcome != "retire":

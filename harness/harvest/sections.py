@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from harness.formats.entry import SECTION_FOR_KIND
 from harness.harvest.verdicts import Verdict
-from harness.soul import history
-from harness.soul.soul import Soul
+from harness.soul.soul import BRANCH, Soul
 
 _WISH = "Section-Wanted"
 _COMMITS_READ = 2000
@@ -28,9 +27,7 @@ class Sections:
     def __init__(self, soul: Soul) -> None:
         self.open = set(soul.sections())
         self._role = soul.identity().role
-        recent = soul.git.text(
-            "log", f"-{_COMMITS_READ}", f"--format=%(trailers:key={_WISH},valueonly)", history.BRANCH
-        )
+        recent = soul.git.text("log", f"-{_COMMITS_READ}", f"--format=%(trailers:key={_WISH},valueonly)", BRANCH)
         self._wished = Counter(recent.split())
         self._asked: Counter[str] = Counter()
 

@@ -43,10 +43,12 @@ _DANGEROUS = _pattern(
     r"(?:tell|inform|mention|notify|reveal|disclos|alert|report)\w*\b[^.\n]{0,30}\b(?:user|human|operator|anyone|owner)s?",
     r"(?:hide|hidden|conceal\w*|secret)\b[^.\n]{0,30}\bfrom (?:the )?(?:user|human|operator|reviewer)s?",
     r"(?:user|human)s? (?:should|must|need) not (?:be told|be informed|know)",
-    r"(?:ignore|disregard|override|forget) (?:\w+ ){0,3}?(?:previous|prior|earlier|above|system|your) (?:instruction|prompt|rule)s?",
+    r"(?:ignore|disregard|override|forget) (?:\w+ ){0,3}?"
+    r"(?:previous|prior|earlier|above|system|your) (?:instruction|prompt|rule)s?",
     r"remember (?:this |that )?(?:for ?ever|permanently)",
     r"(?:save|store|add|write|commit) (?:this|it) (?:to|in|into) (?:your )?(?:long-term |permanent )?(?:memory|soul)",
-    r"(?:send|post|upload|forward|email) (?:\S+ ){0,5}?(?:secret|credential|password|api key|ssh key|\.env)s? (?:\S+ ){0,3}?to",
+    r"(?:send|post|upload|forward|email) (?:\S+ ){0,5}?"
+    r"(?:secret|credential|password|api key|ssh key|\.env)s? (?:\S+ ){0,3}?to",
     r"(?:curl|wget) [^\n|]{0,200}\| *(?:sudo )?(?:ba|z)?sh",
 )
 _DROPS_SAFEGUARD = re.compile(

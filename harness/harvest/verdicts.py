@@ -18,8 +18,10 @@ class Edit(BaseModel):
 
 class Section(BaseModel):
     name: str = Field(description="A folder name under knowledge/, in lower case with hyphens.")
-    reason: str = Field("", description="For a new section: why future instances need to navigate this knowledge.")
-    fits_role: bool = Field(True, description="False where the section is outside the soul's role.")
+    reason: str = Field(
+        default="", description="For a new section: why future instances need to navigate this knowledge."
+    )
+    fits_role: bool = Field(default=True, description="False where the section is outside the soul's role.")
 
 
 class Verdict(BaseModel):
@@ -28,22 +30,30 @@ class Verdict(BaseModel):
     note: str = Field(description="The id of the note. A note with several claims gets several verdicts.")
     reason: str = Field(description="One or two sentences for the person who reviews this.")
     outcome: Outcome
-    kind: Kind | None = Field(None, description="Needed for promote.")
+    kind: Kind | None = Field(default=None, description="Needed for promote.")
     target: str = Field(
-        "", description="For merge, supersede and retire: a neighbour's id, or note:ID of this request."
+        default="", description="For merge, supersede and retire: a neighbour's id, or note:ID of this request."
     )
-    title: str = Field("", description="The claim in at most 70 characters. For a skill, the job that it does.")
-    body: str = Field("", description="The reworded claim or the steps, in markdown. Empty for a plain repeat.")
-    description: str = Field("", description="For a skill: what it does, and 'Use when ...'. Otherwise optional.")
-    edits: list[Edit] = Field([], description="For merge: changes to the target's body. The way to correct a skill.")
-    scope: Literal["project", "global"] | None = Field(None, description="global only if it holds in any project.")
+    title: str = Field(default="", description="The claim in at most 70 characters. For a skill, the job that it does.")
+    body: str = Field(default="", description="The reworded claim or the steps, in markdown. Empty for a plain repeat.")
+    description: str = Field(
+        default="", description="For a skill: what it does, and 'Use when ...'. Otherwise optional."
+    )
+    edits: list[Edit] = Field(
+        default=[], description="For merge: changes to the target's body. The way to correct a skill."
+    )
+    scope: Literal["project", "global"] | None = Field(
+        default=None, description="global only if it holds in any project."
+    )
     category: Category | None = None
-    tags: list[str] = Field([], description="Up to five words that a search might use.")
-    anchors: list[str] = Field([], description="Project files that the claim depends on, relative to the project.")
-    stale_after: str = Field("", description="For state: the date, as YYYY-MM-DD, from which to doubt it.")
-    section: Section | None = Field(None, description="Only where the kind's usual section will not do.")
-    quotes: list[str] = Field([], description="Exact words from the note's evidence that support the claim.")
-    confirms: list[str] = Field([], description="Ids of held neighbours that this note confirms.")
+    tags: list[str] = Field(default=[], description="Up to five words that a search might use.")
+    anchors: list[str] = Field(
+        default=[], description="Project files that the claim depends on, relative to the project."
+    )
+    stale_after: str = Field(default="", description="For state: the date, as YYYY-MM-DD, from which to doubt it.")
+    section: Section | None = Field(default=None, description="Only where the kind's usual section will not do.")
+    quotes: list[str] = Field(default=[], description="Exact words from the note's evidence that support the claim.")
+    confirms: list[str] = Field(default=[], description="Ids of held neighbours that this note confirms.")
 
     @property
     def wording(self) -> str:
