@@ -50,6 +50,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "use": ("setup", "Choose the default soul."),
         "config": ("setup", "Show or change settings."),
         "schedule": ("schedule", "Print a periodic harvest job for cron, systemd or launchd."),
+        "eval": ("evaluate", "Measure a judge on labelled notes."),
         "doctor": ("doctor", "Check the set-up, and say what to do next."),
     },
 }

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from harness.base.config import Settings
-from harness.base.errors import UsageError
+from harness.base.errors import NotFoundError, UsageError
 from harness.base.project import Project
 from harness.base.workspace import Workspace
 from harness.cli.shared_options import SHARED, shared_options
@@ -51,6 +51,20 @@ class Context:
 
     def settings(self, **flags: Any) -> Settings:
         return self.soul.settings(flags)
+
+    def soul_and_instance_id(self) -> tuple[Soul, str]:
+        """For a search of history by -i, which still works where the folder is gone or on another machine."""
+        try:
+            return self.soul, self.instance.id if self.instance_name and self.instance else ""
+        except NotFoundError:
+            if not self.instance_name:
+                raise
+            return open_soul(self.workspace, self.soul_name), self.instance_name
+
+    def settings_if_any(self, **flags: Any) -> Settings:
+        """For a command that needs no soul, and so should not make one."""
+        has_soul = self.soul_name or self.workspace.soul_names()
+        return self.settings(**flags) if has_soul else Settings(self.workspace, flags=flags)
 
     def within(self, instance: Instance) -> "Context":
         """The same options, for a command that has made or opened this instance."""

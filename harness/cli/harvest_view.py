@@ -32,6 +32,10 @@ def show_report(report: Report, *, quiet: bool = False, err: bool = False) -> No
         say(_summary(report), err=err)
     elif report.is_idle and not quiet:
         say(f"Nothing to harvest for {report.soul}.", err=err)
+    show_errors(report)
+
+
+def show_errors(report: Report) -> None:
     for error in report.errors:
         say(style("error:" if report.failed else "left undone:", "red" if report.failed else "yellow"), error, err=True)
 
@@ -51,7 +55,7 @@ def _show_note(results: list[Result], err: bool) -> None:
         say(style(label.ljust(_MARGIN - 1), colour, bold=True), first, err=err)
         for line in rest:
             say(" " * (_MARGIN - 1), line, err=err)
-        if result.path and result.outcome != "retire":
+        if result.path and result.outcome != "retire" and one_line(result.claim) != one_line(result.text):
             for number, line in enumerate(_wrapped(result.claim, 3)):
                 say(" " * (_MARGIN - 3), style(f"{' ' if number else '→'} {line}", colour), err=err)
         place = " ".join(filter(None, [result.path, result.proposal or (result.commit or "")[:8]]))

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.base import notices
@@ -40,11 +41,21 @@ def export_requests(
         return [json.dumps(wire.whole_request(request, soul), ensure_ascii=False) for request in requests], len(items)
 
 
+@dataclass(frozen=True)
+class Answers:
+    source: str
+    judgement: Judgement
+    broken_lines: Sequence[int] = ()
+
+    @property
+    def notes(self) -> set[str]:
+        return {verdict.note for verdict in self.judgement.verdicts} | self.judgement.faults.keys()
+
+
 def apply_verdicts(
     soul: Soul,
     settings: Settings,
-    text: str,
-    source: str,
+    answers: Answers,
     instances: Sequence[Instance] | None = None,
     *,
     judge: str = OUTSIDE,
@@ -53,8 +64,8 @@ def apply_verdicts(
 ) -> Report:
     """The verdicts pass the same gate as any. There is no repair: what it refuses is held."""
     report = Report(soul.name, judge, dry_run)
-    judgement = _read_verdicts(text, source, report)
-    named = {verdict.note for verdict in judgement.verdicts} | judgement.faults.keys()
+    for number in answers.broken_lines[:5]:
+        report.fail(f"Line {number} of {answers.source} is not whole JSON, so its notes stay pending.")
     with reporting(soul, report):
         if not dry_run:
             settle(soul)
@@ -63,14 +74,10 @@ def apply_verdicts(
             report.fail(problem, fault=False)
         with committing(soul, settings, backlog, report) as committer:
             items, settled = committer.screen()
-            committer.take([*settled, *sort_by_note(judgement, items, judge)])
+            committer.take([*settled, *sort_by_note(answers.judgement, items, judge)])
             committer.finish_round()
-        if unknown := named - {note.id for note in backlog.notes}:
-            notices.warn(
-                f"{source} has verdicts on {count(len(unknown), 'note')} not pending, such as {min(unknown)!r}."
-            )
         if report.pending and not report.errors:
-            report.fail(f"{source} has no verdict on {count(report.pending, 'pending note')}.", fault=False)
+            report.fail(f"{answers.source} has no verdict on {count(report.pending, 'pending note')}.", fault=False)
     if not dry_run:
         save_last_harvest(soul, report)
     return report
@@ -90,18 +97,16 @@ def _backlog(soul: Soul, instances: Sequence[Instance] | None, rejudge: bool) ->
     return backlog
 
 
-def _read_verdicts(text: str, source: str, report: Report) -> Judgement:
+def read_answers(text: str, source: str) -> Answers:
     """One bad line of JSON Lines costs only its own notes."""
-    try:
-        return Judgement(*parse_verdicts(json_values(text) if text.strip() else []))
-    except MalformedAnswerError:
-        values = []
+    with suppress(MalformedAnswerError):
+        return Answers(source, Judgement(*parse_verdicts(json_values(text) if text.strip() else [])))
+    values, broken = [], []
     for number, line in enumerate(text.split("\n"), 1):
         try:
             values += [json.loads(line)] if line.strip() else []
         except (ValueError, RecursionError):
-            if len(report.errors) < 5:
-                report.fail(f"Line {number} of {source} is not whole JSON, so its notes stay pending.")
+            broken.append(number)
     if not any(isinstance(value, dict | list) for value in values):
         raise UnreadableError(f"{source} holds no whole JSON.", 'Give one {"verdicts": [...]} on each line.')
-    return Judgement(*parse_verdicts(values))
+    return Answers(source, Judgement(*parse_verdicts(values)), broken)

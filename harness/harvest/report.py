@@ -66,6 +66,10 @@ class Report:
             self.errors.append(text)
 
     @property
+    def tokens(self) -> int:
+        return self.usage.input_tokens + self.usage.output_tokens
+
+    @property
     def is_idle(self) -> bool:
         return not (self.verdicts or self.pending or self.errors or self.usage.requests)
 

@@ -143,7 +143,7 @@ def _harvest_all(
         names.append(DEFAULT_SOUL)
     reports: list[Report] = []
     for name in names:
-        spent = sum(report.usage.input_tokens + report.usage.output_tokens for report in reports)
+        spent = sum(report.tokens for report in reports)
         try:
             soul = open_soul(workspace, name)
             reports.append(_harvest(soul, flags, None, quiet, tokens_spent=spent, **options))
@@ -192,9 +192,12 @@ def _write_requests(context: Context, file: str, rejudge: bool) -> int:
 
 
 def _apply_verdicts(context: Context, file: str, judge: str | None, options: dict[str, bool]) -> Report:
-    from harness.harvest.exchange import OUTSIDE, apply_verdicts, read_verdicts_file
+    from harness.harvest.exchange import OUTSIDE, apply_verdicts, read_answers, read_verdicts_file
 
     text = decode(sys.stdin.buffer.read(), "Standard input") if file == "-" else read_verdicts_file(file)
-    return apply_verdicts(
-        context.soul, context.settings(), text, file, _chosen(context), judge=judge or OUTSIDE, **options
-    )
+    answers = read_answers(text, file)
+    name = judge or OUTSIDE
+    report = apply_verdicts(context.soul, context.settings(), answers, _chosen(context), judge=name, **options)
+    if not report.errors and (unused := answers.notes - {result.note for result in report.verdicts}):
+        output.warn(f"{file} has verdicts on {count(len(unused), 'note')} not pending, such as {min(unused)!r}.")
+    return report

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from harness.base import config as settings_file
-from harness.base.config import SETTINGS, Settings
+from harness.base.config import SETTINGS
 from harness.base.errors import UsageError
 from harness.base.workspace import Workspace
 from harness.cli.context import Context, command
@@ -92,7 +92,7 @@ def config(context: Context, words: tuple[str, ...], unset: bool, in_workspace: 
     if unset or len(words) == 2:
         _save(context, words[0], None if unset else words[1], in_workspace)
         return
-    settings = _settings(context)
+    settings = context.settings_if_any()
     found = {name: settings.lookup(name) for name in words or SETTINGS}
     if context.as_json:
         print_json(
@@ -109,11 +109,6 @@ def config(context: Context, words: tuple[str, ...], unset: bool, in_workspace: 
     )
 
 
-def _settings(context: Context) -> Settings:
-    """Looking at settings makes no soul."""
-    return context.settings() if context.soul_name or context.workspace.soul_names() else Settings(context.workspace)
-
-
 def _save(context: Context, name: str, raw: str | None, in_workspace: bool) -> None:
     value = None if raw is None else settings_file.parse_setting(name, raw, "flag")
     if in_workspace:
@@ -122,7 +117,7 @@ def _save(context: Context, name: str, raw: str | None, in_workspace: bool) -> N
         context.workspace.create()
     path = context.workspace.config_path if in_workspace else settings_file.user_config_path()
     settings_file.save_setting(path, name, value)
-    effective = _settings(context).lookup(name)
+    effective = context.settings_if_any().lookup(name)
     if context.as_json:
         print_json({"name": name, "value": value, "path": str(path)})
     else:
