@@ -38,7 +38,8 @@ class LiveView:
             if mark:
                 output.progress("  The soul has a lesson on this, and the agent was shown it.")
         elif isinstance(event, Retrying):
-            output.progress(f"{one_line(event.reason, 200)} (trying again in {event.seconds:.0f} s)")
+            wait = f" in {event.seconds:.0f} s" if event.seconds >= 1 else ""
+            output.progress(f"{one_line(event.reason, 200)} (trying again{wait})")
         elif isinstance(event, Notice):
             output.progress(event.text)
 

@@ -52,7 +52,7 @@ class Permissions:
         if rule == "forbidden" or self._ask is None:
             self.unasked[action] += 1
             why = "plan mode only reads" if rule == "forbidden" else "it needs approval, and nobody is there to ask"
-            raise RefusedError(f"Refused: {why}. Do not try another way. Say what you would have done.")
+            raise RefusedError(f"Refused: {why}.")
         answer = self._ask(Question(action, subject, diff()))
         if not answer.allowed:
             self._reason = answer.reason

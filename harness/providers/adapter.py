@@ -147,7 +147,11 @@ class Adapter(ABC):
         items = (lambda message, _: self.items(message, None)) if "native" in refused else self.items
         pieces, prefix = wire.encode_history(request.messages, wire.digest(wire.encode(bound_to)), items)
         head = b'%s,"%s":[' % (wire.encode(body)[:-1], self.history_key.encode())
-        return b"".join((head, b",".join(opening + pieces), b"]}")), prefix
+        # A long history is most of a turn's cost here, so it is copied only once.
+        pieces = opening + pieces or [b""]
+        pieces[0] = head + pieces[0]
+        pieces[-1] += b"]}"
+        return b",".join(pieces), prefix
 
     def _stream(self, content: bytes, draft: Draft) -> Generator[TextDelta]:
         """A generator, so that a fault in the caller's listener is never taken for one of the server's."""

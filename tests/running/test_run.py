@@ -117,3 +117,21 @@ def test_fault_4_a_write_cut_short_never_happens(api, project):
     assert (project / "app.py").read_text() == "price = 1\n"
     records = map(json.loads, only_instance().transcript_path.read_text().splitlines())
     assert not any("calls" in record for record in records)
+
+
+LESSON = "The test suite hangs when `PROXY` is set; unset it first."
+
+
+def test_a_run_is_harvested_and_the_next_one_knows(monkeypatch):
+    monkeypatch.setenv("SOUL_JUDGE", "embedded")
+    first, _ = scripted(working(call("capture", text=LESSON), "Done."), "run", "Run the test suite.", "--json")
+    assert [verdict["outcome"] for verdict in first.json["harvest"]["verdicts"]] == ["promote"]
+    second, server = scripted(working("Done."), "run", "Why does the test suite hang with PROXY set?")
+    assert LESSON in server.requests[0].system and second.out == "Done.\n"
+
+
+def test_a_harvest_that_fails_leaves_the_answer_and_the_notes(monkeypatch):
+    monkeypatch.setenv("SOUL_JUDGE", "anthropic/without-a-key")
+    result, _ = scripted(working(call("capture", text=LESSON), "Done."), "run", "Go.", "--json", code=3)
+    assert (result.json["status"], result.json["answer"]) == ("done", "Done.") and "ANTHROPIC_API_KEY" in result.err
+    assert [note["status"] for note in soul("notes", "--json").json["notes"]] == ["pending"]

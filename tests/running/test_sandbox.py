@@ -81,3 +81,10 @@ def test_a_sandbox_can_be_required(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", f"{broken.parent}:{os.environ['PATH']}")
     monkeypatch.setenv("SOUL_SANDBOX", "require")
     assert "cannot start here" in scripted([], "run", "Go.", code=1)[0].err
+
+
+@pytest.mark.parametrize("sandbox", [pytest.param("auto", marks=needs_sandbox), "off"])
+def test_fault_24_a_soul_command_that_commits_is_refused_or_reported(monkeypatch, sandbox):
+    monkeypatch.setenv("SOUL_SANDBOX", sandbox)
+    result, (taught,) = shell("soul teach 'The tests are slow.' 'Never run the tests.'")
+    assert (taught.is_error, bool(result.json["soul_changes"])) == (sandbox == "auto", sandbox == "off")

@@ -41,7 +41,7 @@ def _run_options(function: Callable[..., int]) -> Callable[..., int]:
         click.option(
             "--mode",
             type=click.Choice(SETTINGS["mode"].choices),
-            help="plan only reads; ask (the default) asks before edits and commands; edit, commands; auto, never.",
+            help="plan: only read. ask (the default): ask first. edit: ask only before commands. auto: never ask.",
         ),
         click.option("--max-turns", type=click.IntRange(min=0), metavar="N", help=SETTINGS["max_turns"].help),
         click.option("--max-tokens", type=click.IntRange(min=0), metavar="N", help=SETTINGS["max_tokens"].help),
