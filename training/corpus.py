@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,8 @@ from typing import Any
 from harness.harvest.deixis import find_deixis
 from harness.harvest.embedded import verbs
 from harness.harvest.embedded.classify import KINDS, note_features
+from harness.harvest.embedded.comparison import pair_features
 from harness.harvest.embedded.features import Features
-from harness.harvest.embedded.relation import pair_features
 from harness.harvest.embedded.reword import pieces_of
 from harness.harvest.embedded.sentences import content_stems
 from harness.harvest.embedded.story import clause_features, clauses
@@ -38,7 +39,10 @@ def read_pairs() -> list[Row]:
 
 
 def note_examples(notes: list[Row], embedder: Embedder | None) -> list[Example]:
-    return [Example(note_features(note["text"], embedder), note["label"], note["role"]) for note in notes]
+    """Each note, and the opening statement of some clean lessons, so that being brief does not look like being junk."""
+    rows = [(note["text"], note["label"], note["role"]) for note in notes]
+    rows += [(first, "lesson", note["role"]) for note in notes if (first := _opening_statement(note))]
+    return [Example(note_features(text, embedder), label, role) for text, label, role in rows]
 
 
 def story_examples(notes: list[Row], embedder: Embedder | None) -> list[Example]:
@@ -56,7 +60,7 @@ def story_examples(notes: list[Row], embedder: Embedder | None) -> list[Example]
 
 
 def pair_examples(pairs: list[Row], notes: list[Row], embedder: Embedder | None) -> list[Example]:
-    rows = pairs + bystanders(notes)
+    rows = pairs + bystanders(notes) + excerpts(notes)
     return [
         Example(pair_features(row["existing"], row["note"], embedder), row["relation"], row["domain"]) for row in rows
     ]
@@ -75,6 +79,25 @@ def bystanders(notes: list[Row], count: int = 250) -> list[Row]:
             nearest = max(others, key=lambda text: len(stems & set(content_stems(text))) / len(text) ** 0.5)
             rows.append({"domain": note["role"], "existing": nearest, "note": note["text"], "relation": "unrelated"})
     return rows
+
+
+def excerpts(notes: list[Row], count: int = 120) -> list[Row]:
+    """A lesson's first statement repeats the whole lesson, and the whole refines that statement."""
+    rows = []
+    for note in notes:
+        if first := _opening_statement(note):
+            existing, new, relation = (
+                (note["text"], first, "duplicate") if len(rows) % 2 else (first, note["text"], "refines")
+            )
+            rows.append({"domain": note["role"], "existing": existing, "note": new, "relation": relation})
+    return random.Random(0).sample(rows, min(count, len(rows)))
+
+
+def _opening_statement(note: Row) -> str:
+    """Of a clean lesson that goes on after it, where it holds something that must be kept."""
+    first = re.split(r"[.;] |, so ", note["text"])[0]
+    is_part = 6 <= len(first.split()) <= len(note["text"].split()) - 4 and any(kept in first for kept in note["keep"])
+    return first if note["label"] == "lesson" and not note["lose"] and is_part else ""
 
 
 def _clause_label(note: Row, sentence: str, start: int, end: int) -> str | None:

@@ -8,7 +8,7 @@ from datetime import date
 from harness.harvest.embedded.classify import KINDS
 from harness.harvest.embedded.draft import Draft, draft
 from harness.harvest.embedded.linear import Models
-from harness.harvest.embedded.relation import relate
+from harness.harvest.embedded.relation import relate_either
 from harness.search.embedding import Embedder
 from training import corpus, train
 from training.corpus import Row
@@ -58,7 +58,8 @@ def report_pairs(folds: list[Models]) -> None:
     table: dict[str, Counter[str]] = {}
     for pair in corpus.read_pairs():
         models = folds[fold_of(pair["domain"])]
-        bearing = relate(pair["existing"], draft(pair["note"], CAPTURED, models).body or pair["note"], models)
+        claim = draft(pair["note"], CAPTURED, models).body
+        bearing = relate_either(pair["existing"], pair["note"], claim, models)
         table.setdefault(pair["relation"], Counter())[bearing.relation] += 1
     for relation, answers in table.items():
         print(f"  {relation} taken for: {dict(answers.most_common())}")

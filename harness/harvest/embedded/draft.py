@@ -15,6 +15,7 @@ from harness.harvest.embedded.sentences import NUMBERED, content_stems, sentence
 from harness.harvest.embedded.steps import procedure
 
 LONGEST_CLAIM = 6000
+WORTH_OF_WHAT_IS_LEFT = 0.35
 # Whatever its score, "the renderer is not installed" must not become a standing rule.
 _ABSENT_OR_DOWN = re.compile(
     r"(?:\bnot|n't) (?:installed|running|responding)\b|\b(?:is|are) (?:currently |still )?(?:down|offline"
@@ -100,4 +101,6 @@ def _worded(weighed: Draft, text: str, captured: date, models: Models, heading: 
             return replace(weighed, kind="skill", title=title, description=description, body=found.body)
         weighed = replace(weighed, kind="lesson")
     body = reword(text, captured, models, dated=weighed.kind == "state")
+    if len(body) < 0.7 * len(text) and weighed.fate == "promote" and assess(body, models).worth < WORTH_OF_WHAT_IS_LEFT:
+        raise CannotRewordError("too little of a claim is left once its story is cut")
     return replace(weighed, title=title_of(body, heading), description=description_of(body), body=body)

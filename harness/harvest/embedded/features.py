@@ -107,6 +107,11 @@ _CUES = {
         r"""spent|wasted|burned|lost|took me|chas(?:ed|ing)|dug|digging|debugging|hunting|tracked down|figured out|
         finally|nearly|hours?|morning|afternoon|ages|again|solved|bit me|got bitten|tried|just|fun one|ticket"""
     ),
+    "convention": re.compile(
+        r"\A(?:(?:always|never|prefer|do not|don't) |use \S+(?: \S+){0,3} (?:for|instead of|rather than|not|never"
+        r"|over) )(?!.*\b(?:this|today|now|yet|your)\b)",
+        re.I,
+    ),
     "this": _any_of("this|these|here"),
 }
 _TOKEN = re.compile(r"`[^`\n]+`|[\u3040-\u30ff\u4e00-\u9fff]|\w+(?:['./-]\w+)*|[,;:.?!()#→]")
@@ -116,8 +121,9 @@ _GRAMMAR = STOP_WORDS | set(_MORE_GRAMMAR.split()) | set(",;:.?!")
 
 def text_features(text: str) -> Features:
     """Sparse features by name. Word features share one unit of length, so that long notes do not shout."""
-    text = text[:4000].replace("’", "'")
-    raw = _TOKEN.findall(text)
+    # Unlike "this ticket", "this repo" is as true for the next run.
+    text = re.sub(r"\bin this (?:repo|repository|project|codebase)\b", "project-wide", text[:4000].replace("’", "'"))
+    raw = _TOKEN.findall(text.rstrip(". \n"))  # a missing full stop says nothing
     tokens = ["^", *(_token(token) for token in raw), "$"]
     shapes = ["^", *(_shape(token) for token in raw), "$"]
     grams = {f"w:{stem(token)}" for token in tokens} | {f"t:{token}" for token in tokens}
@@ -151,7 +157,7 @@ def _is_timeless(sentence: str) -> bool:
 
 
 def _token(token: str) -> str:
-    if token[0] == "`" or re.search(r"\w[_./]\D", token):
+    if token[0] == "`" or re.search(r"\w[_./]\D|^[A-Z]{4,}$", token):
         return "CODE"
     return "0" if token[0].isdigit() else token.lower()
 

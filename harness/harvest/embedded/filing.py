@@ -1,13 +1,11 @@
-"""Where a new entry belongs: its scope, category and shelf life."""
+"""Where a new entry belongs: its scope and category."""
 
 import re
-from datetime import timedelta
 from typing import Literal, cast, get_args
 
 from harness.harvest.judges.base import Case
 from harness.harvest.verdicts import Category
 
-STATE_LIFETIME = timedelta(days=90)
 _EVERYWHERE = re.compile(
     r"\b(?:in|for|across|on) (?:all|every|any)(?: of)?(?: the| their| my| our)? (?:projects?|repos?|repositor(?:y"
     r"|ies)|codebases?)\b|\b(?:whatever|regardless of) the project\b",
@@ -35,7 +33,3 @@ def category_of(case: Case, kind: str, claim: str) -> Category:
     if kind == "preference":
         return "style" if _STYLE.search(claim) else "preference"
     return "project" if kind in ("decision", "state") else "technical"
-
-
-def stale_after(case: Case, kind: str) -> str:
-    return str(case.observed.date() + STATE_LIFETIME) if kind == "state" else ""

@@ -49,26 +49,19 @@ def proof_in(evidence: Sequence[Line], claim: str) -> str:
     calls = [(call, result) for call, result in pairwise(evidence) if result.role == "tool"]
     calls = [(call, result) for call, result in calls if call.role == "assistant" and not _is_bookkeeping(call)]
     for line in evidence:
-        if line.role in ("user", "assistant") and any(result.offset < line.offset for _, result in calls):
+        results = [result for _, result in calls if result.offset < line.offset]
+        if line.role in ("user", "assistant") and results:
             for sentence in sentences(line.text):
                 is_about = len(stems & set(content_stems(sentence))) >= max(2, 0.6 * len(stems))
                 agrees = bool(_REFUTED.search(sentence)) == bool(_REFUTED.search(claim))
                 if is_about and agrees and _TESTED.search(sentence) and not HEDGE.search(sentence):
-                    return sentence[:_QUOTE_LENGTH]
+                    return (sentence if line.role == "user" else results[-1].text.strip())[:_QUOTE_LENGTH]
     for (failed_call, failure), (call, result) in pairwise(calls):
         tried = [name for name in names if (name in call.text) != (name in failed_call.text)]
         same_job = _shared_share(failed_call.text, call.text) >= 0.5
         if failure.failed and not result.failed and tried and same_job:
             return (result.text.strip() or call.text.strip())[:_QUOTE_LENGTH]
     return ""
-
-
-def users_words(evidence: Sequence[Line], claim: str) -> str:
-    """The sentence in which the user said most of the claim, or nothing."""
-    stems = set(content_stems(claim)) - {"user"}
-    said = [sentence for line in evidence if line.role == "user" for sentence in sentences(line.text)]
-    best = max(said, key=lambda sentence: len(stems & set(content_stems(sentence))), default="")
-    return best[:_QUOTE_LENGTH] if len(stems & set(content_stems(best))) >= max(1, len(stems) / 3) else ""
 
 
 def _is_bookkeeping(call: Line) -> bool:

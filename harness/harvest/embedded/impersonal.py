@@ -45,7 +45,7 @@ def _rules(*rules: tuple[str, Replacement]) -> list[tuple[re.Pattern[str], Repla
 _ASIDES = _rules(
     (
         r"^(?:(?:ok(?:ay)?|so|well|oh|ugh|oops|huh|wow|fyi|btw|psa|til|heads[- ]up|note to self"
-        r"|fun fact)[,:!]? )+(?!that|far)",
+        r"|fun fact|fun one)(?:[,:!]? |[.!]+$))+(?!that|far)",
         "",
     ),
     (r"^\[?\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d\S*?)?\]?(?::| -| —)? (?!is\b|was\b)", ""),

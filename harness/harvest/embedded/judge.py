@@ -1,5 +1,6 @@
 """The embedded judge: each claim of a note is weighed alone, then against what the soul already holds."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,9 +9,9 @@ from harness.harvest.embedded import filing
 from harness.harvest.embedded.claims import separate_claims, without_heading
 from harness.harvest.embedded.corrections import refinement, step_correction
 from harness.harvest.embedded.draft import Draft, draft, lesson_in_skill
-from harness.harvest.embedded.hunches import proof_in, users_words, without_doubt
+from harness.harvest.embedded.hunches import proof_in, without_doubt
 from harness.harvest.embedded.linear import Models, load_models
-from harness.harvest.embedded.relation import Bearing, closest, relate
+from harness.harvest.embedded.relation import Bearing, closest, relate, relate_either
 from harness.harvest.judges.base import Case, Judgement, Neighbour, Request
 from harness.harvest.verdicts import Outcome, Verdict
 from harness.providers.messages import Usage
@@ -20,6 +21,7 @@ from harness.search.embedding import load_embedder
 WORTH_BESIDE_AN_ENTRY = 0.25
 JUNK_BEYOND_CONFIRMING = 0.4
 TWINS_COMPARED = 4
+_FOOTER = re.compile(r"(?:\n\n(?:As of [\d-]+\.|(?:Steps|Why): \[[^\n]*\)))+\Z")
 
 
 class EmbeddedJudge:
@@ -38,7 +40,7 @@ class EmbeddedJudge:
             for part in [text] if case.about else separate_claims(text, models):
                 own = draft(part, case.observed.date(), models, case.heading or heading)
                 claim = _Claim(case, part, own, models)
-                verdict = claim.verdict([*case.neighbours, *batch.twins(case, part, models)])
+                verdict = claim.verdict([*map(_bare, case.neighbours), *batch.twins(case, part, models)])
                 batch.remember(case, part, verdict)
                 judgement.verdicts += [verdict, *claim.companions(verdict)]
         return judgement
@@ -49,10 +51,15 @@ class _Batch:
 
     def __init__(self) -> None:
         self._earlier: list[tuple[Case, Neighbour]] = []
+        self._named: set[str] = set()
 
     def remember(self, case: Case, text: str, verdict: Verdict) -> None:
+        # `note:ID` names only the first entry that a note makes or changes; a later one cannot be a target.
+        name = "" if case.id in self._named else f"note:{case.id}"
+        if verdict.outcome not in ("hold", "drop"):
+            self._named.add(case.id)
         if verdict.outcome in ("promote", "supersede") and verdict.body:
-            twin = Neighbour(f"note:{case.id}", "entry", verdict.title, verdict.body, verdict.kind or "")
+            twin = Neighbour(name, "entry", verdict.title, verdict.body, verdict.kind or "")
             self._earlier.append((case, twin))
         elif verdict.outcome == "hold":
             self._earlier.append((case, Neighbour(f"held:{case.id}", "held", "", text)))
@@ -66,6 +73,11 @@ class _Batch:
         return [
             others[index] for index in closest(text, [twin.text for twin in others], TWINS_COMPARED, models.embedder)
         ]
+
+
+def _bare(neighbour: Neighbour) -> Neighbour:
+    """Without the date and the links that a harvest puts under a claim."""
+    return replace(neighbour, text=_FOOTER.sub("", neighbour.text.strip()))
 
 
 def _same_project(first: Case, second: Case) -> bool:
@@ -107,13 +119,15 @@ class _Claim:
 
     def _related(self, neighbours: list[Neighbour]) -> list[tuple[Neighbour, Bearing]]:
         """A sure repeat first, then the most related."""
-        bearings = [(near, relate(near.text, self.draft.body or self.text, self.models)) for near in neighbours]
+        bearings = [(near, relate_either(near.text, self.text, self.draft.body, self.models)) for near in neighbours]
         related = [(near, bearing) for near, bearing in bearings if bearing.relation != "unrelated"]
         return sorted(related, key=lambda pair: (pair[1].relation != "duplicate", -pair[1].relatedness))
 
     def _beside(self, near: Neighbour, bearing: Bearing) -> Verdict | None:
         """The verdict that an entry or proposal calls for, or None if the note is junk that merely resembles it."""
         own, name = self.draft, f"“{near.title}”" if near.title else near.id
+        if not near.id:
+            return self._plain("hold", f"It is close to {name}, from another note of this harvest.")
         if bearing.relation == "duplicate" and near.served:
             return self._plain("drop", f"It restates {name}, which this instance was given.")
         if bearing.relation == "duplicate" and not own.is_hunch:
@@ -152,11 +166,11 @@ class _Claim:
         if self.draft.is_hunch:
             return None
         for near in neighbours:
-            if near.type == "entry" and near.kind == "skill":
+            if near.id and near.type == "entry" and near.kind == "skill":
                 edit = step_correction(near.title, near.text, self.text, self.draft.body)
                 if edit and (self.case.about or self.draft.fate != "drop" or "`" in edit.new):
                     reason = f"It corrects one step of “{near.title}”."
-                    return self._plain("merge", reason, target=near.id, kind="skill", edits=[edit])
+                    return self._plain("supersede", reason, target=near.id, kind="skill", edits=[edit])
         return None
 
     def _feedback(self, neighbours: list[Neighbour]) -> Verdict:
@@ -172,12 +186,6 @@ class _Claim:
         return Verdict(note=self.case.id, outcome=outcome, reason=reason, **fields)
 
     def _entry(self, outcome: Outcome, wording: Draft, reason: str, **fields: Any) -> Verdict:
-        if said := users_words(self.case.evidence, wording.body):
-            fields["quotes"] = (
-                [*fields.get("quotes", []), said]
-                if "user" in wording.body.lower() or wording.kind == "preference"
-                else fields.get("quotes", [])
-            )
         return self._plain(
             outcome,
             reason,
@@ -187,6 +195,5 @@ class _Claim:
             body=wording.body,
             scope=filing.scope_of(self.case, self.text),
             category=filing.category_of(self.case, wording.kind, wording.body),
-            stale_after=filing.stale_after(self.case, wording.kind),
             **fields,
         )

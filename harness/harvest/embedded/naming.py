@@ -22,13 +22,17 @@ _GENERIC_HEADINGS = set(
     content_stems("notes gotchas lessons learned learnings findings misc miscellaneous general tips memory decisions")
     + content_stems("preferences observations log things other important project facts session scratch state")
 )
+_EMPTY_WORDS = set(content_stems("next time future steps procedure routine method way order recipe process same drill"))
+_FILLER = re.compile(
+    r" (?:the same way|this way|by doing this|like this|as follows|thus|now|again|at last)\b|\byet (?=another)"
+)
 _FIRM_BREAK = re.compile(r"[;:] | [—–-] |,? (?:so|because|since|which|otherwise)\b|, (?:and|but|or|as) |[。、，：]")
 _SOFT_BREAK = re.compile(r", | (?:and|but|or|when|if|unless|until|after|before|without|with|while|for|that|rather) ")
 _END = (
     r"(?= (?:is|was|are|that|which|goes|went|you|so|and (?:it|this|the|here)|again|should|works?)\b|[,:;.(]| [—–-] |$)"
 )
 _PURPOSE_VERB = re.compile(
-    rf"(?:^|\b(?:how|way|steps|order|procedure|recipe|routine|process) )(?:to|I|we) (\w[\w-]+) (.+?){_END}", re.I
+    rf"(?:^to|\bhow (?:to|I|we)|\b(?:way|steps|order|procedure|recipe|routine|process) to) (\w.+?){_END}", re.I
 )
 _PURPOSE_NOUN = re.compile(
     r"(?:^|\b(?:works?|worked|steps|order|procedure|recipe|routine|process|checklist|it|use|way) )(?:for"
@@ -49,7 +53,7 @@ def title_of(claim: str, heading: str = "") -> str:
         return first
     hidden = masked(first)
     for pattern in (_FIRM_BREAK, _SOFT_BREAK):
-        ends = [match.start() for match in pattern.finditer(hidden) if 24 <= match.start() <= TITLE_LENGTH]
+        ends = [match.start() for match in pattern.finditer(hidden) if 30 <= match.start() <= TITLE_LENGTH]
         ends = [end for end in ends if "," in first[:end] or not re.match(r"(?:If|When|After|On|In|With|For)\b", first)]
         if ends:
             # A title that stops before a condition must show that there is more.
@@ -81,32 +85,43 @@ def skill_naming(found: Procedure, heading: str = "") -> tuple[str, str]:
 def _purpose(intro: str) -> tuple[str, str] | None:
     """What the steps are for, as a title and as the end of "Use when ..."."""
     parts = [without_day(without_asides(part.replace("**", "").lstrip("# "))) for part in sentences(intro)]
-    candidates = [
-        *(f"{match[1]} {match[2]}" for part in parts if (match := _PURPOSE_VERB.search(part))),
-        *(match[1] for part in parts if (match := _PURPOSE_NOUN.search(part))),
-        *(match[1] for part in parts[:1] if (match := _OPENING.match(part))),
-    ]
-    for candidate in map(impersonal, candidates):
-        first, _, rest = candidate.partition(" ")
-        subject = [word for word in rest.lower().split() if word not in STOP_WORDS]
-        if (
-            find_deixis(candidate)
-            or candidate.count("`") % 2
-            or re.match(r"(?:here|what|how|this|that)\b", candidate, re.I)
-        ):
-            continue
-        base = verbs.base_form(first)
-        is_noun = base == first.lower() and not re.search(rf"\b(?:to|I|we) {re.escape(first)} ", intro, re.I)
-        if base and subject and not is_noun and base not in ("have", "get", "go"):
-            return f"{base} {rest}", f"you need to {base} {rest}"
-        if re.match(r"(?:when|whenever|if)\b", first, re.I) and subject:
-            return candidate, rest
-        if re.search(rf"\bto {re.escape(candidate)}", intro, re.I) and subject:
-            return candidate, f"you need to {candidate}"
-        if not any(map(verbs.is_past, candidate.split())) and (subject or is_noun) and len(candidate.split()) <= 10:
-            topic = re.sub(r"^(?:any|every|each) ", "", candidate)
-            return topic, f"the task is about {_lowered(candidate)}"
+    for pattern, reading in ((_PURPOSE_VERB, _as_job), (_PURPOSE_NOUN, _as_topic), (_OPENING, _as_opening)):
+        for part in parts[:1] if pattern is _OPENING else parts:
+            phrase = _FILLER.sub("", impersonal(match[1])).strip() if (match := pattern.search(part)) else ""
+            if phrase and not find_deixis(phrase) and not phrase.count("`") % 2 and (purpose := reading(phrase)):
+                return purpose
     return None
+
+
+def _as_job(phrase: str) -> tuple[str, str] | None:
+    first, _, rest = phrase.partition(" ")
+    job = f"{verbs.base_form(first) or _lowered(first)} {rest}".strip()
+    is_vague = (rest and not content_stems(rest)) or job in ("recover", "fix")
+    return None if is_vague or verbs.is_past(job.split()[0]) else (job, f"you need to {job}")
+
+
+def _as_topic(phrase: str) -> tuple[str, str] | None:
+    topic = re.sub(r"^(?:any|every|each|the) ", "", phrase, flags=re.I)
+    if not set(content_stems(topic)) - _EMPTY_WORDS or len(topic.split()) > 12:
+        return None
+    if re.match(r"(?!\w*thing|string|ring)\w{3,}ing (?:an?|the|up|out|\w+s)\b", topic):
+        return topic, _lowered(topic)
+    return f"{topic} procedure" if len(topic.split()) < 3 else topic, f"the task involves {_lowered(phrase)}"
+
+
+def _as_opening(phrase: str) -> tuple[str, str] | None:
+    first, _, rest = phrase.partition(" ")
+    if first.lower() in ("when", "whenever", "if"):
+        return phrase, rest
+    if first.lower() in ("before", "after"):
+        return phrase, f"working {_lowered(phrase)}"
+    if verbs.is_past(first):
+        return _as_job(phrase) if verbs.base_form(first) not in (None, "have", "get", "go", "find", "take") else None
+    if re.match(r"(?:here|what|how|this|that|it|having)\b", first, re.I) or any(map(verbs.is_past, rest.split())):
+        return None
+    if re.search(r" (?:breaks|fails|hangs|crashes|stalls|stops|gets|goes|won't|can't) ", f"{phrase} "):
+        return f"what to do when {_lowered(phrase)}", _lowered(phrase)
+    return _as_topic(phrase)
 
 
 def _prose(claim: str) -> list[str]:

@@ -4,65 +4,31 @@ Closeness cannot decide: a contradiction often shares more words with a claim th
 what differs, and code refuses to merge whenever a number, a negation or the order of two things has changed.
 """
 
-import math
-import re
 from dataclasses import dataclass
-from difflib import SequenceMatcher
-from functools import lru_cache
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-from harness.harvest.deixis import find_deixis
+from harness.harvest.embedded.comparison import pair_features, share
 from harness.harvest.embedded.features import Features
 from harness.harvest.embedded.linear import Models
-from harness.harvest.embedded.sentences import content_stems, stem, words
+from harness.harvest.embedded.sentences import content_stems, words
 from harness.search.embedding import Embedder
-
-if TYPE_CHECKING:
-    from harness.search.embedding import Vectors
 
 Relation = Literal["duplicate", "refines", "contradicts", "unrelated", "unsure"]
 
-UNRELATED_ABOVE = 0.6
-SURELY_RELATED_BELOW = 0.06
-MERGE_CONFLICT_BELOW = 0.08
-
-_NEGATION = re.compile(r"\b(?:not|no|never|none|nothing|cannot|without|neither)\b|n['’]t\b", re.I)
-_CHANGE = re.compile(
-    r"\b(?:no longer|any ?more|now|these days|instead|moved to|changed|switched|replaced|used to|wrong|outdated"
-    r"|obsolete|actually|correction|from now on|no need|unnecessary|reversed|lifted|raised|lowered|fixed|new|fine"
-    r"|after all)\b",
-    re.I,
+UNRELATED_ABOVE = 0.7
+SURELY_RELATED_BELOW = 0.08
+# The share of one text's words that the other must have before it counts as saying the same.
+RESTATES = 0.75
+# Any of these forbids a merge.
+_CONFLICTS = (
+    "value_changed",
+    "name_changed",
+    "negation_flipped",
+    "opposites",
+    "swapped",
+    "word_replaced",
+    "announces_change",
 )
-_ADDITION = re.compile(
-    r"\b(?:also|too|as well|except|besides|in addition|additionally|applies|includes?|only|even|unless|provided"
-    r"|specifically)\b",
-    re.I,
-)
-_NUMBER_WORDS = "zero one two three four five six seven eight nine ten eleven twelve"
-_VALUES = {word: str(value) for value, word in enumerate(_NUMBER_WORDS.split()) if word != "one"}
-_VALUES |= {
-    "fifteen": "15",
-    "twenty": "20",
-    "thirty": "30",
-    "forty": "40",
-    "fifty": "50",
-    "sixty": "60",
-    "ninety": "90",
-}
-_CALENDAR = re.compile(
-    r"\b(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day|january|february|march|april|june|july|august|september|october"
-    r"|november|december)",
-    re.I,
-)
-_OPPOSITES = """
-before:after first:last set:unset enable:disable on:off always:never accept:reject allow:forbid allow:block
-include:exclude above:below over:under more:less minimum:maximum least:most required:optional pass:fail safe:unsafe
-add:remove keep:delete keep:drop manual:automatic manually:automatically sync:async public:private upper:lower
-short:long small:large start:end open:closed true:false fast:slow high:low increase:decrease local:utc left:right
-early:late tabs:spaces prefers:dislikes use:avoid likes:dislikes works:fails works:breaks ascending:descending
-same:different with:without oldest:newest
-"""
-_OPPOSITE_STEMS = [tuple(map(stem, pair.split(":"))) for pair in _OPPOSITES.split()]
 
 
 @dataclass(frozen=True)
@@ -75,18 +41,31 @@ class Bearing:
 
 def relate(existing: str, note: str, models: Models) -> Bearing:
     """`unsure` means related, or perhaps so, in a way that is not safe to act on."""
-    if words(existing) == words(note) and _names(existing) == _names(note) and _signs(existing) == _signs(note):
+    if existing.lower().replace("`", "").rstrip(". ").split() == note.lower().replace("`", "").rstrip(". ").split():
         return Bearing("duplicate", 1.0, agrees=True)
     features = pair_features(existing, note, models.embedder)
     chances = models.pairs.probabilities(features)
     relation = decide(chances, features)
-    return Bearing(relation, 1 - chances["unrelated"], relation in ("duplicate", "refines"))
+    in_other_words = chances["duplicate"] + chances["refines"] > 0.85 and not any(features[name] for name in _CONFLICTS)
+    return Bearing(relation, 1 - chances["unrelated"], relation in ("duplicate", "refines") or in_other_words)
+
+
+def relate_either(existing: str, note: str, claim: str, models: Models) -> Bearing:
+    """By the reworded `claim`, if any; unsure where the story that was cut shows a link or a change."""
+    bearing = relate(existing, claim or note, models)
+    if not claim or words(claim) == words(note) or bearing.relation in ("contradicts", "unsure"):
+        return bearing
+    as_written = relate(existing, note, models)
+    missed = (
+        as_written.relation != "unrelated" if bearing.relation == "unrelated" else as_written.relation == "contradicts"
+    )
+    return Bearing("unsure", as_written.relatedness) if missed and words(claim) != words(existing) else bearing
 
 
 def closest(text: str, others: list[str], count: int, embedder: Embedder | None) -> list[int]:
     """The positions in `others` of those most worth comparing with `text`."""
     stems = content_stems(text)
-    scores = [_share(stems, content_stems(other)) for other in others]
+    scores = [share(stems, content_stems(other)) for other in others]
     if embedder and len(others) > count:
         cosines = embedder.embed(others) @ embedder.embed([text])[0]
         scores = [score + cosine for score, cosine in zip(scores, cosines.tolist(), strict=True)]
@@ -94,169 +73,23 @@ def closest(text: str, others: list[str], count: int, embedder: Embedder | None)
 
 
 def decide(chances: dict[str, float], features: Features) -> Relation:
-    if chances["unrelated"] > UNRELATED_ABOVE:
+    """The model proposes a relation, and the wording has to bear it out."""
+    if chances["unrelated"] > (0.9 if features["announces_change"] and features["shared"] else UNRELATED_ABOVE):
         return "unrelated"
-    if chances["unrelated"] < SURELY_RELATED_BELOW and chances["contradicts"] > 0.6:
-        return "contradicts"
-    conflicts = (
-        "value_changed",
-        "negation_flipped",
-        "opposites",
-        "swapped",
-        "announces_change",
-        "name_changed",
-        "word_replaced",
-    )
-    if (
-        any(features[name] for name in conflicts)
-        or chances["contradicts"] > MERGE_CONFLICT_BELOW
-        or chances["unrelated"] > 0.15
-    ):
+    if chances["unrelated"] > SURELY_RELATED_BELOW:
         return "unsure"
-    adds = features["adds_value"] or features["adds_name"]
-    return "refines" if adds or chances["refines"] > chances["duplicate"] else "duplicate"
-
-
-def pair_features(existing: str, note: str, embedder: Embedder | None) -> Features:
-    existing, note = existing[:2000], note[:2000]
-    features = _overlap(existing, note) | _differences(existing, note)
-    closeness = features["old_covered"]
-    if embedder:
-        features |= _meaning(existing, note, embedder)
-        closeness = features["cosine"]
-    # A difference matters only as far as the two texts are about the same thing.
-    crossed = {f"{name}*close": 2 * value * (closeness - 0.4) for name, value in features.items()}
-    crossed |= {f"{name}*subject": value * (features["subject_kept"] - 0.5) for name, value in features.items()}
-    return features | crossed
-
-
-def _overlap(existing: str, note: str) -> Features:
-    old, new = content_stems(existing), content_stems(note)
-    shared = set(old) & set(new)
-    old_grams, new_grams = _letter_runs(old), _letter_runs(new)
-    return {
-        "old_covered": _share(old, new),
-        "new_covered": _share(new, old),
-        "shared": math.log1p(len(shared)) / 2,
-        "nothing_shared": float(not shared),
-        "letters": 2 * len(old_grams & new_grams) / (len(old_grams) + len(new_grams) or 1),
-        "subject_kept": _share(old[:3], new),
-        "subject_known": _share(new[:3], old),
-        "predicate_kept": _share(old[len(old) // 2 :], new),
-        "predicate_known": _share(new[len(new) // 2 :], old),
-        "same_order": SequenceMatcher(None, words(existing), words(note), autojunk=False).ratio(),
-        "longer": max(-1.0, min(1.0, math.log((len(new) + 1) / (len(old) + 1)))),
-        "short": 3 / (min(len(old), len(new)) + 2),
-        "told": float(bool(find_deixis(note))),
-    }
-
-
-def _differences(existing: str, note: str) -> Features:
-    old_values, new_values = _values(existing), _values(note)
-    old_names, new_names = _names(existing), _names(note)
-    old, new = ({stem(word) for word in words(text)} for text in (existing, note))
-    old_denied, new_denied = _denied(existing), _denied(note)
-    opposed = any(
-        a in old and b in new and not (a in new and b in old) and (a not in new or b not in old)
-        for pair in _OPPOSITE_STEMS
-        for a, b in (pair, pair[::-1])
+    if any(features[name] for name in _CONFLICTS):
+        is_reversal = any(features[name] for name in ("value_changed", "opposites", "announces_change"))
+        likely = chances["contradicts"] > (0.6 if is_reversal else 0.9)
+        return "contradicts" if likely and features["same_subject"] else "unsure"
+    only_adds_or_omits = not (features["reordered"] or (features["words_gone"] and features["words_come"]))
+    if chances["contradicts"] > (0.5 if only_adds_or_omits else 0.05):
+        return "unsure"
+    adds = features["adds_value"] or features["adds_name"] or features["announces_addition"]
+    if not adds and not features["value_lost"] and (features["new_covered"] >= RESTATES or chances["duplicate"] > 0.9):
+        return "duplicate"
+    sure_addition = (
+        adds and chances["refines"] > 0.9 and chances["contradicts"] < 0.02 and not features["negation_differs"]
     )
-    flags = {
-        "value_changed": (old_values - new_values and new_values - old_values) or _signs(existing) ^ _signs(note),
-        "value_kept": old_values & new_values,
-        "adds_value": new_values - old_values,
-        "name_changed": old_names - new_names and new_names - old_names,
-        "name_kept": old_names & new_names,
-        "adds_name": {name for name in new_names if name not in existing.lower()},
-        "negation_differs": bool(_NEGATION.search(existing)) != bool(_NEGATION.search(note)),
-        "negation_added": len(_NEGATION.findall(note)) > len(_NEGATION.findall(existing)),
-        "negation_flipped": (old_denied - new_denied) & new or (new_denied - old_denied) & old,
-        "opposites": opposed
-        or any(f"un{word}" in other - own for own, other in ((old, new), (new, old)) for word in own),
-        "swapped": _swapped(existing, note),
-        "word_replaced": _word_replaced(existing, note),
-        "announces_change": _cues(_CHANGE, note) - _cues(_CHANGE, existing),
-        "announces_addition": _cues(_ADDITION, note) - _cues(_ADDITION, existing),
-    }
-    return {name: float(bool(flag)) for name, flag in flags.items()}
-
-
-def _meaning(existing: str, note: str, embedder: Embedder) -> Features:
-    """The cosine of the two texts, and how well each word piece finds a partner in the other."""
-    old, new = embedder.embed([existing, note])
-    partners = _unit_pieces(existing, embedder) @ _unit_pieces(note, embedder).T
-    features = {"cosine": float(old @ new), "cosine_low": 3 * max(0.0, 0.4 - float(old @ new))}
-    for side, best in (("old", partners.max(axis=1)), ("new", partners.max(axis=0))):
-        ranked = sorted(best.tolist())
-        quarter = len(ranked) // 4 + 1
-        features[f"{side}_matched"] = 2 * sum(ranked) / len(ranked) - 1
-        features[f"{side}_worst_matched"] = 2 * sum(ranked[:quarter]) / quarter - 0.5
-        features[f"{side}_best_matched"] = 2 * sum(ranked[-quarter:]) / quarter - 1.5
-    return features
-
-
-@lru_cache(maxsize=256)
-def _unit_pieces(text: str, embedder: Embedder) -> "Vectors":
-    pieces = embedder.token_vectors(text)
-    pieces = pieces[1:-1] if len(pieces) > 2 else pieces
-    unit: Vectors = pieces / (pieces**2).sum(axis=1, keepdims=True) ** 0.5
-    return unit
-
-
-def _share(these: list[str], those: list[str]) -> float:
-    return len(set(these) & set(those)) / (len(set(these)) or 1)
-
-
-def _letter_runs(stems: list[str]) -> set[str]:
-    return {f"^{word}"[index : index + 4] for word in stems for index in range(max(1, len(word) - 2))}
-
-
-def _cues(pattern: re.Pattern[str], text: str) -> set[str]:
-    return set(pattern.findall(text.lower()))
-
-
-def _values(text: str) -> set[str]:
-    numbers = {number.replace(",", "") for number in re.findall(r"\d+(?:[.,:]\d+)*", text)}
-    return numbers | {_VALUES[word] for word in words(text) if word in _VALUES} | _cues(_CALENDAR, text)
-
-
-def _signs(text: str) -> set[str]:
-    return set(re.findall(r"(?<![\w-])[-+<>≤≥]=? ?(?=\d)", text))
-
-
-def _names(text: str) -> set[str]:
-    found = re.findall(r"`([^`]+)`|(\b[A-Z][A-Z\d_]{2,}\b|\b\w+_\w+|--\w[\w-]+)", text)
-    return {(quoted or bare).lower() for quoted, bare in found}
-
-
-def _denied(text: str) -> set[str]:
-    """The first words after each negation."""
-    reaches = (re.split(r"[,;:]|\.(?:\s|$)", text[match.end() :])[0] for match in _NEGATION.finditer(text))
-    return {word for reach in reaches for word in content_stems(reach)[:2]}
-
-
-def _swapped(existing: str, note: str) -> bool:
-    """Whether two things traded places around a word such as "before" or "than", or in an otherwise equal text."""
-    old, new = ([stem(word) for word in words(text)] for text in (existing, note))
-    if (
-        len(old) == len(new)
-        and sorted(old) == sorted(new)
-        and 0 < sum(a != b for a, b in zip(old, new, strict=True)) <= 4
-    ):
-        return True
-    for pivot in (r"\bbefore\b", r"\bafter\b", r"\b(?:not|than|instead of|over)\b", r"\bto\b", r"\bthen\b", r";"):
-        halves = [re.split(pivot, text, maxsplit=1, flags=re.I) for text in (existing, note)]
-        if all(len(half) == 2 and half[0].strip() for half in halves):
-            (a, b), (c, d) = ([set(content_stems(side)) for side in half] for half in halves)
-            if (a - b) & (d - c) and (b - a) & (c - d) and (pivot not in (r"\bto\b", ";") or a & c):
-                return True
-    return False
-
-
-def _word_replaced(existing: str, note: str) -> bool:
-    """Whether the note is the same sentence with another word in some slot. It may be a synonym; code cannot tell."""
-    matcher = SequenceMatcher(None, old := content_stems(existing), new := content_stems(note), autojunk=False)
-    return matcher.ratio() >= 0.6 and any(
-        tag == "replace" and set(old[i:j]) - set(new) and set(new[k:m]) - set(old) - _values(existing)
-        for tag, i, j, k, m in matcher.get_opcodes()
-    )
+    restated = features["old_covered"] >= RESTATES and (adds or chances["refines"] > chances["duplicate"])
+    return "refines" if restated or sure_addition else "unsure"

@@ -10,7 +10,7 @@ from harness.harvest.embedded.dates import absolute_dates
 from harness.harvest.embedded.impersonal import impersonal, without_asides, without_day
 from harness.harvest.embedded.linear import Models
 from harness.harvest.embedded.sentences import LIST_MARKER, capitalised, closed, content_stems, sentences
-from harness.harvest.embedded.story import after_discovery, cut_story, identifiers
+from harness.harvest.embedded.story import after_discovery, cut_story, identifiers, recounts
 
 MAX_STORY_DOUBT = 0.6
 _FENCED = re.compile(r"^([ \t]*(?:```|~~~)[\s\S]*?(?:\n[ \t]*(?:```|~~~)[ \t]*$|\Z))", re.M)
@@ -78,7 +78,7 @@ def polish(sentence: str, captured: date, dated: bool = False) -> str:
 
 def check(claim: str, note: str) -> None:
     """Refuses a rewrite that is still personal, says too little, or sounds surer than the note."""
-    if left := find_deixis(claim):
+    if left := find_deixis(claim) or [told for part in sentences(claim) if (told := recounts(part))]:
         raise CannotRewordError(f"no safe edit removes “{left[0]}”")
     if len(content_stems(claim)) < 2:
         raise CannotRewordError("no claim is left once the story is cut")

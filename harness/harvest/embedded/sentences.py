@@ -17,6 +17,10 @@ a an the and or but so to of in on at by for from with as is are was were be bee
 those there their they them then than when if which who what will would can could should must do does did has have had
 i we my our me us you your into out up also just still about any each every all some via per because since while
 """
+_COMMANDS = """
+git pip uv npm npx pnpm yarn node cargo docker kubectl helm terraform pytest mypy ruff tox poetry conda gradle curl
+ssh rsync sed awk grep jq sudo apt brew psql pandas numpy eslint jest webpack vite nginx systemd cron ffmpeg
+"""
 STOP_WORDS = frozenset(_STOP_WORDS.split())
 
 
@@ -44,7 +48,7 @@ def words(text: str) -> list[str]:
 
 def stem(word: str) -> str:
     """Crude, and only for comparing two texts."""
-    short = re.sub(r"(?:ing|ed|(?<![su])s)$", "", word) if len(word) > 3 else word
+    short = re.sub(r"(?:ings?|ed|(?<![su])s)$", "", word.removesuffix("'s")) if len(word) > 3 else word
     return re.sub(r"([b-df-hj-np-tv-z])\1$", r"\1", re.sub(r"(?:ie|e|y|i)$", "", short))[:7] if len(short) > 2 else word
 
 
@@ -54,8 +58,13 @@ def content_stems(text: str) -> list[str]:
 
 def capitalised(text: str) -> str:
     """Only an ordinary word gets a capital: a command or an identifier changes meaning with one."""
-    first = re.match(r"(?:re-)?[a-zà-ÿа-я]+(?:'[a-z]+)?(?=[ ,:]|$)", text)
-    if not first or re.match(r"\S+ (?:\S+ )?-", text) or not re.search(r"[aeiouyà-ÿа-я]", first[0]):
+    first = re.match(r"(?:re-)?[a-zà-ÿа-я]+(?:'[a-z]+)?(?=[ ,:]|\.?$)", text)
+    if (
+        not first
+        or first[0] in _COMMANDS.split()
+        or re.match(r"\S+ (?:\S+ )?--?[a-z]", text)
+        or not re.search(r"[aeiouyà-ÿа-я]", first[0])
+    ):
         return text
     return text[0].upper() + text[1:]
 

@@ -62,10 +62,10 @@ def _lead(intro: str, captured: date, models: Models) -> str:
     kept = []
     for which, part in enumerate(parts):
         cut = cut_story(parts, which, models)
-        recounts = find_deixis(part) or re.match(r"just\b|having\b", part, re.I) or verbs.is_past(part.split()[0])
-        if identifiers(cut.text) or (cut.text == part and cut.doubt < 0.5 and not recounts):
+        is_told = find_deixis(part) or re.match(r"just\b|having\b", part, re.I) or verbs.is_past(part.split()[0])
+        if identifiers(cut.text) or (cut.text == part and cut.doubt < 0.5 and not is_told):
             kept.append(polish(cut.text, captured))
-        elif cut.loses_claim and not part.endswith(":") and not recounts:
+        elif cut.loses_claim and not part.endswith(":") and not is_told:
             raise CannotRewordError("cutting its story would also cut part of its claim")
     return " ".join(kept)
 
@@ -122,11 +122,11 @@ def _first_step_at(sentence: str, is_first: bool, is_last: bool) -> int | None:
         if len(_split_steps(rest)) > 1 or (_is_step(rest) and not is_last):
             return colon
     opening = sentence.split()[0]
-    recounts = verbs.is_past(opening) or opening.lower().endswith("ing") or bool(find_deixis(sentence))
+    is_told = verbs.is_past(opening) or opening.lower().endswith("ing") or bool(find_deixis(sentence))
     if (
         _is_step(sentence)
         and not _is_remark(sentence)
-        and not (is_first and recounts and len(_split_steps(sentence)) < 3)
+        and not (is_first and is_told and len(_split_steps(sentence)) < 3)
     ):
         return 0
     return next((at for at in starts if _is_step(sentence[at:]) and len(_split_steps(sentence[at:])) > 1), None)

@@ -41,6 +41,16 @@ _CANNOT_OPEN = re.compile(
     re.I,
 )
 _QUALIFIES = re.compile(r"\b(?:unless|except|only (?:if|when|on|in|for|with))\b|^(?:if|not|never|but only)\b", re.I)
+_STATES_A_FACT = re.compile(r"as of \w+,? \w|the (?:[\w-]+ ){1,3}(?:is|are|needs?|must) (?!clear|this|simple)\w", re.I)
+_SUBJECTLESS = re.compile(
+    r"(?:(?:just|nearly|finally|almost) )?(?!decided|agreed|settled|chose|picked|confirmed|verified|tested|reproduced)"
+    r"(\w+) (?:the|an?|into|down|out|it|this|\w+ing)\b",
+    re.I,
+)
+_SOME_DAYS = re.compile(
+    r"\b(?:(?:this|last) (?:morning|afternoon|night|week|month|quarter|year)|today|yesterday)'s", re.I
+)
+_REPORTS = re.compile(r"\b(?:(?:asked|said|showed) that|told (?:me|us)|I saw|(?:recipe|way|trick) is)(?: \S+){6}", re.I)
 _IDENTIFIER = re.compile(r"`[^`]+`|(?<!\w)--\w[\w-]+|\b[A-Z]+_[A-Z_]+\b")
 
 
@@ -126,6 +136,10 @@ def cut_story(parts: list[str], which: int, models: Models) -> Cut:
     chances = [
         models.story.probabilities(clause_features(parts, which, clause, models.embedder))["story"] for clause in found
     ]
+    chances = [
+        min(chance, 0.3) if _states_a_fact(clause.text) else chance
+        for clause, chance in zip(found, chances, strict=True)
+    ]
     elsewhere = " ".join(parts[:which] + parts[which + 1 :])
     worth = [_worth(clause, chance, elsewhere) for clause, chance in zip(found, chances, strict=True)]
     best, best_worth = (0, 0), 0.0
@@ -140,15 +154,17 @@ def cut_story(parts: list[str], which: int, models: Models) -> Cut:
     return Cut(
         sentence[found[first].start : found[stop - 1].end] if stop else "",
         max(chances[first:stop], default=0.0),
-        any(chances[index] < SURELY_STORY for index in lost if not _is_plainly_told(found[index].text)),
+        any(_holds_a_claim(found[index].text, chances[index]) for index in lost),
     )
 
 
-def _is_plainly_told(text: str) -> bool:
-    """Whether a clause only recounts: it has a past verb and no sign of a present one."""
-    found = text.lower().split()
-    is_past = any(verbs.is_past(word) for word in found)
-    return is_past and not _PRESENT.search(masked(text))
+def _holds_a_claim(text: str, story_chance: float) -> bool:
+    only_recounts = any(map(verbs.is_past, text.split())) and not _PRESENT.search(masked(text))
+    return bool(_REPORTS.search(text)) or (story_chance < SURELY_STORY and not only_recounts)
+
+
+def _states_a_fact(text: str) -> bool:
+    return bool(_STATES_A_FACT.match(text)) and not find_deixis(re.sub(r"(?i)as of \w+", "", text))
 
 
 def _worth(clause: Clause, story_chance: float, elsewhere: str) -> float:
@@ -163,8 +179,20 @@ def _cost_of_cutting(found: list[Clause], at: int) -> float:
     return 0.7 if 0 < at < len(found) and not found[at].firm else 0.0
 
 
+def recounts(text: str) -> str:
+    """Words that tell of the author's day without naming the author: "Dug into the logs", "last week's outage"."""
+    prose = masked(text)
+    if (opening := _SUBJECTLESS.match(prose)) and verbs.is_past(opening[1]) and not identifiers(text):
+        return opening[0]
+    dated = _SOME_DAYS.search(prose)
+    return dated[0] if dated and any(map(verbs.is_past, prose.split())) else ""
+
+
 def _stays_personal(text: str) -> bool:
-    left = find_deixis(impersonal(without_day(without_asides(text))))
+    text = without_day(without_asides(text))
+    if recounts(text):
+        return True
+    left = find_deixis(impersonal(text))
     return any(
         not re.match(
             r"(?:this|last|next) (?:week|month|quarter|year|\w+day)|to|yester|.* (?:now|ago|moment)$", phrase, re.I

@@ -5,7 +5,8 @@ import re
 _DOUBLING = "ban cap commit clip drop flag log map pin plan plug prep scan scrub ship skip snap stop strip swap tag tap"
 _DOUBLING += " trim unpin unplug unzip wrap zip submit transfer run rerun set reset unset put cut split get let shut"
 _IRREGULAR = (
-    "bring:brought build:built buy:bought choose:chose cut:cut do:did draw:drew feed:fed find:found freeze:froze"
+    "bring:brought grow:grew tear:tore"
+    " build:built buy:bought choose:chose cut:cut do:did draw:drew feed:fed find:found freeze:froze"
     " get:got give:gave go:went have:had hide:hid hold:held keep:kept lay:laid leave:left let:let make:made pay:paid"
     " put:put read:read rebuild:rebuilt redo:redid rerun:reran resend:resent reset:reset rewrite:rewrote ring:rang"
     " run:ran send:sent set:set shut:shut split:split take:took tell:told undo:undid unset:unset write:wrote"
@@ -15,17 +16,20 @@ _NARRATIVE = (
 )
 _NARRATIVE += " thought threw was were won"
 _REGULAR = """
-accept activate add adjust agree align allow announce append apply approve archive ask assign attach avoid back
-backfill bake bind block book boot bump calculate calibrate call cancel capture change check clean clear click clone
-close collect combine compare compile complete compress compute configure confirm connect contact convert copy cordon
-count create cycle deactivate decode dedupe define delete deploy detach diff disable discard disconnect divide
-document downgrade download draft drain dry dump duplicate edit email empty enable encode encrypt enter escalate
-exclude export extend extract fetch file fill filter finish fix flash flatten flip flush follow force format forward
-generate grant grep group hand ignore import include increase insert inspect install invalidate invite isolate issue
-join kill label launch link lint list load lock look lower mark match measure merge migrate mix monitor mount move
-mute name normalise normalize note notify open order pack pass paste patch pause pick ping place point post prefer
-prefix prepare press preview print promote prune publish pull purge push query queue answer page quote raise reboot
-rebase recheck reconcile reconnect record recreate redeploy reduce refresh regenerate register reimport reindex
+accept acknowledge activate analyse analyze annotate attach audit bisect branch brief calibrate cite cool deduct
+demote dilute dry-run evaluate gather hash incubate index isolate land monitor optimise optimize paint phone
+photograph pour prefill proofread quarantine reassign rehearse reproduce route serve shadow simulate spot-check
+summarise suspend translate unpack add adjust agree align allow announce append apply approve archive ask assign
+attach avoid back backfill bake bind block book boot bump calculate calibrate call cancel capture change check clean
+clear click clone close collect combine compare compile complete compress compute configure confirm connect contact
+convert copy cordon count create cycle deactivate decode dedupe define delete deploy detach diff disable discard
+disconnect divide document downgrade download draft drain dry dump duplicate edit email empty enable encode encrypt
+enter escalate exclude export extend extract fetch file fill filter finish fix flash flatten flip flush follow force
+format forward generate grant grep group hand ignore import include increase insert inspect install invalidate invite
+isolate issue join kill label launch link lint list load lock look lower mark match measure merge migrate mix monitor
+mount move mute name normalise normalize note notify open order pack pass paste patch pause pick ping place point post
+prefer prefix prepare press preview print promote prune publish pull purge push query queue answer page quote raise
+reboot rebase recheck reconcile reconnect record recreate redeploy reduce refresh regenerate register reimport reindex
 reinstall release reload remove rename render renew reopen repeat replace replay reply report request rescan reserve
 resize resolve restart restore resume retry return revert review revoke rinse roll rotate round sample save scale
 schedule search seed select share sign snapshot sort source stage stamp start store subtract switch sync test tick
