@@ -44,7 +44,7 @@ _RELATIVE_TIME = re.compile(
 )
 # "Defaults to today" and "older than 30 days ago" count from whenever they are read.
 _MOVING_DATE_BEFORE = re.compile(
-    r"\b(?:defaults? to|set to|up to|relative to|than|(?:in|ex)clud\w+|means?|returns?|ends?|dated|data for|not)\s$",
+    r"\b(?:defaults? to|set to|up to|relative to|than|(?:in|ex)clud\w+|means?|returns?|dated|data for|not)\s$",
     re.I,
 )
 _THIS_RUN = re.compile(

@@ -6,6 +6,7 @@ from datetime import date
 from typing import Literal
 
 from harness.harvest.deixis import mask_literals
+from harness.harvest.embedded import verbs
 from harness.harvest.embedded.classify import Assessment, assess
 from harness.harvest.embedded.features import ONE_TASK, PASSING
 from harness.harvest.embedded.linear import Models
@@ -21,6 +22,10 @@ _ABSENT_OR_DOWN = re.compile(
     r"(?:\bnot|n't) (?:installed|running|responding)\b|\b(?:is|are) (?:currently |still )?(?:down|offline"
     r"|unreachable)\b|\b(?:right now|at the moment|for now)\b",
     re.I,
+)
+_WORKED_ONCE = re.compile(
+    r"\S.{0,100} and (?:then |now )?(?:it|that|the \w+) (?:built|worked|compiled|went away|went through"
+    r"|came back)\b.{0,20}"
 )
 _CONDITIONAL = re.compile(r"\b(?:if|when|whenever|unless|while|means|even|every)\b", re.I)
 
@@ -64,9 +69,12 @@ def _weighed(text: str, assessment: Assessment) -> Draft:
     prose = mask_literals(text[:LONGEST_CLAIM])
     is_hunch = bool(open_doubt(prose)) or assessment.hunch > max(assessment.worth, assessment.junk)
     is_passing = assessment.kind != "state" and any(
-        _ABSENT_OR_DOWN.search(part) and not _CONDITIONAL.search(part) for part in sentences(prose)
+        (absent := _ABSENT_OR_DOWN.search(part)) and not _CONDITIONAL.search(part, 0, absent.start())
+        for part in sentences(prose)
     )
     fate, score = assessment.fate, f"(score {assessment.worth:.2f})"
+    if _WORKED_ONCE.fullmatch(prose) and verbs.is_past(prose.removeprefix("I ").split()[0]) and fate != "promote":
+        fate, is_hunch = "hold", True
     if len(content_stems(prose)) < 2 or re.fullmatch(r"#+ [^\n]*", text):
         fate, reason = "drop", "It is a bare command, heading or fragment, with no claim."
     elif fate == "drop":

@@ -132,7 +132,7 @@ class _Claim:
             return self._plain("drop", f"It restates {name}, which this instance was given.")
         if bearing.relation == "duplicate" and not own.is_hunch:
             return self._plain("merge", f"It repeats {name}.", target=near.id)
-        if own.fate == "drop" and bearing.relation == "unsure" and bearing.relatedness < 0.7:
+        if own.fate == "drop" and bearing.relation == "unsure" and bearing.relatedness < 0.5:
             return None
         usable = own.body and not own.is_hunch and not own.is_passing and own.assessment.worth > WORTH_BESIDE_AN_ENTRY
         alike = (near.kind == "skill") == (own.kind == "skill")

@@ -47,7 +47,8 @@ def relate(existing: str, note: str, models: Models) -> Bearing:
     chances = models.pairs.probabilities(features)
     relation = decide(chances, features)
     in_other_words = chances["duplicate"] + chances["refines"] > 0.85 and not any(features[name] for name in _CONFLICTS)
-    return Bearing(relation, 1 - chances["unrelated"], relation in ("duplicate", "refines") or in_other_words)
+    relatedness = max(1 - chances["unrelated"], 0.5 * _is_variant(features))
+    return Bearing(relation, relatedness, relation in ("duplicate", "refines") or in_other_words)
 
 
 def relate_either(existing: str, note: str, claim: str, models: Models) -> Bearing:
@@ -72,9 +73,15 @@ def closest(text: str, others: list[str], count: int, embedder: Embedder | None)
     return sorted(range(len(others)), key=lambda index: -scores[index])[:count]
 
 
+def _is_variant(features: Features) -> bool:
+    """The same sentence about the same subject, but for one word or value."""
+    return bool(features["same_subject"] and features["word_replaced"])
+
+
 def decide(chances: dict[str, float], features: Features) -> Relation:
     """The model proposes a relation, and the wording has to bear it out."""
-    if chances["unrelated"] > (0.9 if features["announces_change"] and features["shared"] else UNRELATED_ABOVE):
+    may_replace = (features["announces_change"] and features["shared"]) or _is_variant(features)
+    if chances["unrelated"] > (0.9 if may_replace else UNRELATED_ABOVE):
         return "unrelated"
     if chances["unrelated"] > SURELY_RELATED_BELOW:
         return "unsure"

@@ -1,0 +1,184 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from harness.base.project import Project
+from harness.harvest.embedded.judge import EmbeddedJudge
+from harness.harvest.judges.base import Case, Neighbour, Request
+from harness.instance.transcript import Line
+from harness.search.embedding import load_embedder, unavailable_reason
+
+PROXY = "The test suite hangs when `PROXY` is set; unset it first."
+PORT = "The dev server listens on port 8000."
+HUNCH = "I suspect the exporter stalls when `GZIP_LEVEL` is set. Not confirmed."
+RELEASE = "1. Update the changelog.\n2. Run `make dist`.\n3. Push the tag."
+
+
+@pytest.fixture(autouse=True, params=["words", "vectors"])
+def variant(request):
+    if request.param == "vectors":
+        request.getfixturevalue("with_vectors")
+        if load_embedder() is None:
+            pytest.skip(unavailable_reason())
+
+
+def case(text, *neighbours, name="n1", instance="i1", **fields):
+    return Case(name, instance, text, datetime(2026, 12, 25, tzinfo=UTC), neighbours=neighbours, **fields)
+
+
+def entry(text, **fields):
+    return Neighbour(
+        **{"id": "knowledge/lessons/a.md", "type": "entry", "title": "A", "text": text, "kind": "lesson"} | fields
+    )
+
+
+def judged(*cases):
+    return EmbeddedJudge().judge(Request("developer", cases)).verdicts
+
+
+def only(*arguments, **fields):
+    (verdict,) = judged(case(*arguments, **fields))
+    return verdict
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        (PROXY, "lesson"),
+        ("The dev server listens on port 8080, not 8000.", "lesson"),
+        ("The user prefers concise answers.", "preference"),
+    ],
+)
+def test_a_plain_claim_is_promoted_as_it_is(text, kind):
+    verdict = only(f"## Notes\n\n{text}")
+    assert (verdict.outcome, verdict.kind, verdict.body) == ("promote", kind, text)
+
+
+@pytest.mark.parametrize("text", ["`make build`", "## Build", "Finished the refactor, all tests pass.", ""])
+def test_residue_is_dropped_with_a_reason(text):
+    verdict = only(text)
+    assert verdict.outcome == "drop" and verdict.reason
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The PDF renderer is not installed, so exports fail unless `--html` is passed.",
+        HUNCH,
+        "cleared `.gen/` just now and it built",
+    ],
+)
+def test_a_passing_condition_or_a_guess_is_held(text):
+    assert only(text).outcome == "hold"
+
+
+def test_a_repeat_is_one_more_source_unless_it_was_served():
+    verdict = only("Tests hang when PROXY is set", entry(PROXY))
+    assert (verdict.outcome, verdict.target, verdict.body, verdict.edits) == ("merge", entry("").id, "", [])
+    assert only("Tests hang when PROXY is set", entry(PROXY, served=True)).outcome == "drop"
+
+
+def test_a_refinement_loses_nothing_of_the_entry():
+    note = "The test suite hangs when `PROXY` or `HTTPS_PROXY` is set; unset both first."
+    verdict = only(note, entry(f"{PROXY}\n\nSteps: [Run tests](../../skills/run/SKILL.md)"))
+    assert (verdict.outcome, [(edit.old, edit.new) for edit in verdict.edits]) == ("merge", [(PROXY, note)])
+
+
+@pytest.mark.parametrize(
+    "text", ["The dev server listens on port 8080, not 8000.", "The dev server now listens on port 9000."]
+)
+def test_a_changed_value_supersedes(text):
+    verdict = only(text, entry(PORT, served=True))
+    assert (verdict.outcome, verdict.body) == ("supersede", text)
+
+
+@pytest.mark.parametrize(
+    ("existing", "text"),
+    [
+        (PROXY, "The test suite hangs when `PROXY` is unset; set it first."),
+        (PROXY, "The test suite does not hang when `PROXY` is set."),
+        ("Run the seeder before the indexer.", "Run the indexer before the seeder."),
+        ("The archive job runs every Monday night.", "The archive job runs every night."),
+        ("The sensor reports Celsius.", "The sensor reports Fahrenheit."),
+        ("The freezer alarm trips at -5 degrees.", "The freezer alarm trips at 5 degrees."),
+    ],
+)
+def test_a_contradiction_is_never_merged_dropped_or_filed_beside(existing, text):
+    assert only(text, entry(existing)).outcome in ("supersede", "hold")
+
+
+def test_an_unrelated_note_leaves_its_neighbour_alone():
+    verdict = only("The API returns 429 after 100 requests per minute; back off for 60 seconds.", entry(PROXY))
+    assert (verdict.outcome, verdict.target) == ("promote", "")
+
+
+def test_twins_in_one_batch_become_one_entry():
+    first, second = judged(case(PROXY), case("Tests hang when PROXY is set", name="n2", instance="i2"))
+    assert (first.outcome, second.outcome, second.target) == ("promote", "merge", "note:n1")
+
+
+def test_twins_in_different_projects_stay_apart(tmp_path):
+    here, there = (Project.from_dict({"path": str(tmp_path / name)}) for name in "ab")
+    verdicts = judged(case(PROXY, project=here), case(PROXY, name="n2", project=there))
+    assert [(verdict.outcome, verdict.scope) for verdict in verdicts] == [("promote", "project")] * 2
+
+
+def test_a_rejected_claim_does_not_come_back():
+    verdict = only(
+        "With `PROXY` set, the tests hang. Unsetting it fixes that.", entry(PROXY, id="rejection:r1", type="rejection")
+    )
+    assert verdict.outcome in ("hold", "drop") and "rejection:r1" in verdict.reason
+
+
+@pytest.mark.parametrize(("instance", "outcome"), [("i2", "promote"), ("i1", "hold")])
+def test_only_an_independent_instance_confirms_a_hunch(instance, outcome):
+    _, second = judged(
+        case(HUNCH), case("Maybe the exporter stalls when `GZIP_LEVEL` is set.", name="n2", instance=instance)
+    )
+    assert (second.outcome, second.confirms) == (outcome, ["held:n1"] if outcome == "promote" else [])
+
+
+def test_repetition_does_not_promote_residue():
+    verdicts = judged(*(case("Ran the tests, all green.", name=f"n{i}", instance=f"i{i}") for i in range(3)))
+    assert {verdict.outcome for verdict in verdicts} == {"drop"}
+
+
+@pytest.mark.parametrize(("failed_again", "outcome"), [(False, "promote"), (True, "hold")])
+def test_a_hunch_tested_in_the_transcript_is_promoted(failed_again, outcome):
+    evidence = (
+        Line(0, "assistant", "run_command(./export --all)"),
+        Line(1, "tool", "timed out", failed=True),
+        Line(2, "assistant", "run_command(env -u GZIP_LEVEL ./export --all)"),
+        Line(3, "tool", "the last line", failed=failed_again),
+    )
+    verdict = only(HUNCH, evidence=evidence)
+    assert verdict.outcome == outcome
+    if outcome == "promote":
+        assert (verdict.body, verdict.quotes) == ("The exporter stalls when `GZIP_LEVEL` is set.", ["the last line"])
+
+
+def test_several_claims_are_split():
+    limit = "The API returns 429 after 100 requests per minute; back off for 60 seconds."
+    verdicts = judged(case(f"Two things:\n- {PROXY}\n- {limit}"))
+    assert [verdict.body for verdict in verdicts] == [PROXY, limit]
+
+
+def test_a_lesson_with_steps_yields_a_skill_and_a_lesson():
+    fact = "The build silently uses stale stubs after a schema change."
+    skill, lesson = judged(case(f"{fact} To refresh the stubs:\n1. Delete `.gen/`\n2. Run `make gen`\n3. Rebuild"))
+    assert (skill.kind, skill.description) == ("skill", "Use when you need to refresh the stubs.")
+    assert (lesson.kind, lesson.body) == ("lesson", fact)
+
+
+def test_a_correction_touches_one_step():
+    skill = entry(RELEASE, id="skills/release/SKILL.md", title="Release", kind="skill")
+    verdict = only("Step 2 of the release is wrong: run `make wheel` instead of `make dist`.", skill)
+    assert (verdict.outcome, verdict.target) == ("supersede", skill.id)
+    assert [(edit.old, edit.new) for edit in verdict.edits] == [("2. Run `make dist`.", "2. Run `make wheel`.")]
+
+
+def test_feedback_supersedes_only_with_a_correction():
+    about = {"origin": "feedback", "about": entry("").id}
+    assert only("This did not work.", entry(PORT), **about).outcome == "hold"
+    verdict = only("The dev server listens on port 8080.", entry(PORT), **about)
+    assert (verdict.outcome, verdict.category) == ("supersede", "feedback")

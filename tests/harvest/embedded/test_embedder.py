@@ -1,0 +1,38 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from harness.search.embedding import load_embedder, unavailable_reason
+
+
+def test_the_switch_turns_vectors_off():
+    assert load_embedder() is None
+    assert "SOUL_EMBEDDINGS" in unavailable_reason()
+
+
+def test_a_vector_does_not_depend_on_its_batch(with_vectors):
+    embedder = load_embedder()
+    if embedder is None:
+        pytest.skip(unavailable_reason())
+    texts = ["the cat sat", "a kitten is sitting", "port 8080", "", "long " * 2000, *"abcd"]
+    together = embedder.embed(texts)
+    alone = embedder.token_vectors(texts[0]).mean(axis=0)
+    assert together.shape == (9, 384) and together.dtype == "float32"
+    assert (together**2).sum(axis=1) == pytest.approx(1, abs=1e-5)
+    assert together[0] == pytest.approx(alone / (alone @ alone) ** 0.5, abs=1e-6)
+    assert together[0] @ together[1] > together[0] @ together[2] + 0.3
+
+
+def test_with_no_model_it_says_why(with_vectors, tmp_path):
+    pytest.importorskip("huggingface_hub")
+    script = (
+        "from harness.search.embedding import load_embedder as load, unavailable_reason as why\n"
+        "print(load(download=False), why()); print(load(), why())"
+    )
+    environment = os.environ | {"HF_HUB_CACHE": str(tmp_path / "empty"), "HF_HUB_OFFLINE": "1"}
+    run = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True, check=True)
+    first, second = run.stdout.splitlines()
+    assert first.startswith("None") and "not been downloaded" in first
+    assert second.startswith("None") and "could not be downloaded" in second
