@@ -19,6 +19,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "run": ("run", "Have a new instance do a task, then harvest its notes."),
         "capture": ("notes", "Write down one observation, to be judged later."),
         "harvest": ("harvest", "Judge pending notes, and commit those that pass."),
+        "review": ("review", "Accept, edit or reject what the soul has learned."),
     },
     "Instances and notes": {
         "resume": ("run", "Go on with an instance."),
@@ -43,6 +44,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "accept": ("revert", "Accept proposals, commits or held notes."),
         "reject": ("revert", "Turn them down, with a reason that the soul remembers."),
         "revert": ("revert", "Take back a promotion."),
+        "why": ("why", "Say why an entry is believed, or a note was not promoted."),
     },
     "Set-up": {
         "init": ("setup", "Make a workspace."),

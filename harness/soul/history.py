@@ -15,6 +15,7 @@ PROPOSALS = "refs/proposals/"
 # An accepted or rejected proposal is kept here, so that the decision can be undone.
 DECIDED = "refs/decided/"
 HARVEST_OUTCOMES = ("promote", "merge", "supersede", "retire")
+DECISIONS = ("accept", "reject", "revert")
 
 _FORMAT = "--format=%H%n%P%n%aI%n%an%n%B"
 _BRIEF = "--format=%H%n%P%n%aI%n%an%n%s%n%n%(trailers:only,unfold)"
@@ -82,27 +83,56 @@ def commits(soul: Soul, *options: str, revision: str = BRANCH, paths: tuple[str,
         yield _parse(record)
 
 
-class Timeline:
-    """Every commit's subject and trailers, newest first, and which commits have been taken back or accepted."""
+def brief_commits(soul: Soul) -> Iterator[Commit]:
+    """With subjects and trailers only. No commit comes before one that builds on it."""
+    return commits(soul, "--date-order", _BRIEF)
 
-    def __init__(self, soul: Soul) -> None:
-        self.commits = list(commits(soul, "--date-order", _BRIEF))
+
+class Standing:
+    """Which commits have been taken back or accepted, going by those seen so far, newest first."""
+
+    def __init__(self) -> None:
         # By commit: the revert that stands against it. A revert that was itself reverted counts for nothing.
         self.reverted: dict[str, str] = {}
-        self.accepted: set[str] = set()
+        # By commit: who accepted it.
+        self.accepted: dict[str, str] = {}
+
+    def see(self, commit: Commit) -> None:
+        if commit.sha in self.reverted:
+            return
+        message = commit.message
+        self.reverted |= dict.fromkeys(message.all("Reverts"), commit.sha)
+        if person := message.get("Accepted-By"):
+            self.accepted |= dict.fromkeys(message.all("Accepts") or [commit.sha], person)
+
+    def status(self, commit: Commit) -> str:
+        if commit.sha in self.reverted:
+            return "reverted"
+        if commit.outcome not in HARVEST_OUTCOMES:
+            return ""
+        return "accepted" if commit.sha in self.accepted else "unreviewed"
+
+
+class Timeline(Standing):
+    """Every commit's subject and trailers, newest first, and where each stands."""
+
+    def __init__(self, soul: Soul) -> None:
+        super().__init__()
+        self.commits = list(brief_commits(soul))
         for each in self.commits:
-            if each.sha not in self.reverted:
-                self.reverted |= dict.fromkeys(each.message.all("Reverts"), each.sha)
-                self.accepted.update(each.message.all("Accepts"))
+            self.see(each)
 
     def promotions(self) -> list[Commit]:
         """The changes from notes that still stand."""
         return [each for each in self.commits if each.outcome in HARVEST_OUTCOMES and each.sha not in self.reverted]
 
+    def rejection(self, trailer: str, name: str) -> Commit | None:
+        """The rejection that stands against a `Proposal` or a `Decided-Note`."""
+        standing = (each for each in self.commits if each.outcome == "reject" and each.sha not in self.reverted)
+        return next((each for each in standing if each.message.get(trailer) == name), None)
+
     def unseen(self) -> list[Commit]:
-        return [
-            each for each in self.promotions() if each.sha not in self.accepted and not each.message.get("Accepted-By")
-        ]
+        return [each for each in self.promotions() if each.sha not in self.accepted]
 
 
 def commit(soul: Soul, revision: str) -> Commit:
@@ -115,7 +145,7 @@ def commit(soul: Soul, revision: str) -> Commit:
 def commits_by_id(soul: Soul, shas: list[str]) -> list[Commit]:
     if not shas:
         return []
-    output = soul.git.run("log", "-z", _FORMAT, "--no-walk", "--stdin", stdin="\n".join(shas).encode()).stdout
+    output = soul.git.run("log", "-z", _FORMAT, "--no-walk=unsorted", "--stdin", stdin="\n".join(shas).encode()).stdout
     return [_parse(record) for record in output.decode(errors="replace").split("\0") if record]
 
 

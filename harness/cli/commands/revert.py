@@ -8,7 +8,6 @@ from harness.cli.output import print_json, say, style
 from harness.harvest.review import deciding, reverting
 from harness.harvest.review.deciding import Decision
 from harness.harvest.review.inbox import find_item, inbox
-from harness.instance.instance import Instance
 
 reason_option = click.option("--reason", default="", metavar="R", help="Why. Later judges are shown it.")
 
@@ -26,7 +25,7 @@ def revert(context: Context, revision: str | None, reason: str, with_later: bool
     if revision:
         reversals = reverting.revert(context.soul, revision, reason, with_later=with_later)
     elif context.instance_name:
-        reversals, refusals = _revert_instance(context, context.instance_name, reason)
+        reversals, refusals = _revert_instance(context, reason, with_later)
     else:
         raise UsageError("Name what to take back.", "Give a COMMIT from `soul log`, or -i ID for a whole instance.")
     if context.as_json:
@@ -84,19 +83,17 @@ def show_decisions(context: Context, decisions: list[Decision], refusals: list[S
     return _finish(bool(decisions), refusals) or (3 if any(each.action == "rejudge" for each in decisions) else 0)
 
 
-def _revert_instance(context: Context, name: str, reason: str) -> tuple[list[reverting.Reversal], list[SoulError]]:
-    try:
-        instance = Instance.open(context.workspace, name)
-        soul, instance_id = context.within(instance).soul, instance.id
-    except NotFoundError:
-        # Its folder may be gone, or on another machine. The trailers still name it.
-        soul, instance_id = Context(context.home, context.soul_name).soul, name
+def _revert_instance(
+    context: Context, reason: str, with_later: bool
+) -> tuple[list[reverting.Reversal], list[SoulError]]:
+    soul, name = context.soul_and_instance_id()
+    instance_id = reverting.instance_in_history(soul, name)
     proposed = [item for item in inbox(soul, None) if item.type == "proposal" and item.instances == [instance_id]]
     decisions, refused = deciding.reject(soul, proposed, reason) if proposed else ([], [])
-    reversals, refusals = reverting.revert_instance(soul, instance_id, reason)
+    reversals, refusals = reverting.revert_instance(soul, instance_id, reason, with_later=with_later)
     for decision in decisions:
         say(f"Rejected {decision.id} {decision.title}", err=context.as_json)
-    if not (reversals or refusals or decisions):
+    if not (reversals or refusals or decisions or refused):
         raise NotFoundError(f"Nothing in the soul {soul.name} came from {instance_id}.", "See `soul log`.")
     return reversals, [*refused, *refusals]
 

@@ -11,12 +11,13 @@ from harness.base.text import count, first_sentence
 from harness.formats.entry import is_entry_path
 from harness.formats.interface import parse_entry
 from harness.formats.listings import is_generated
-from harness.instance.notes import Note, find_note, instances_of
+from harness.instance.notes import Note, find_note, instances_of, read_notes
 from harness.instance.receipts import Receipt, held_notes, read_receipt
 from harness.search.staleness import doubtful
 from harness.soul import history
 from harness.soul.history import Commit, FileChange, Timeline
 from harness.soul.message import Message
+from harness.soul.naming import path_in
 from harness.soul.proposals import changed_entry
 from harness.soul.soul import Soul
 
@@ -84,6 +85,17 @@ def inbox(soul: Soul, project: Project | None) -> list[Item]:
     return sorted(items, key=lambda item: -item.risk)
 
 
+def dropped_notes(soul: Soul) -> list[Item]:
+    """Newest first. They do not wait, but a person may still promote one. Those that a person rejected are left out."""
+    notes = (note for instance in instances_of(soul.workspace, soul.name) for note in read_notes(instance))
+    items = [
+        _of_note(note, receipt)
+        for note in sorted(notes, key=lambda note: note.captured, reverse=True)
+        if (receipt := read_receipt(note)) and all(each.get("outcome") == "drop" for each in receipt["verdicts"])
+    ]
+    return [item for item in items if not item.judge.startswith("human:")]
+
+
 def find_item(soul: Soul, name: str) -> Item:
     """Also finds what is not in the inbox: a dropped note, any entry, any commit, a proposal already decided."""
     name = name.removeprefix("proposal:").removeprefix("held:")
@@ -91,10 +103,10 @@ def find_item(soul: Soul, name: str) -> Item:
         for proposal_id, commit in history.ref_commits(soul, namespace).items():
             if name == proposal_id or (len(name) >= 7 and commit.sha.startswith(name)):
                 return _of_commit(commit, proposal_id)
-    if is_entry_path(name):
-        return _of_entry(name, soul.entry(name).title, [])
     if soul.git.resolve(name):
         return _of_commit(history.commit(soul, name))
+    if is_entry_path(path := path_in(soul, name)):
+        return _of_entry(path, soul.entry(path).title, [])
     try:
         note = find_note(soul.workspace, name)
     except NotFoundError:
@@ -124,24 +136,25 @@ def _with_change(item: Item, message: Message, changes: list[FileChange]) -> Ite
     changes = [change for change in changes if not is_generated(change.path)]
     old_path = message.get("Replaces") or item.path
     old = next((change.before for change in changes if change.path == old_path), None)
+    is_worded = item.outcome != "retire" and any(each.path == item.path and each.after for each in changes)
     return replace(
         item,
         reason=message.reason,
         notes=list(message.notes),
         evidence=list(message.evidence),
         before=parse_entry(old_path, old.decode(errors="replace")).claim if old else "",
-        claim=changed_entry(item.path, changes).claim if item.path and item.outcome != "retire" else "",
+        claim=changed_entry(item.path, changes).claim if is_worded else "",
         diff="\n".join(map(unified_diff, changes)),
     )
 
 
 def unified_diff(change: FileChange) -> str:
     before, after = ((side or b"").decode(errors="replace").splitlines() for side in (change.before, change.after))
-    names = (
+    old_name, new_name = (
         f"{side}/{change.path}" if content else "/dev/null"
         for side, content in (("a", change.before), ("b", change.after))
     )
-    return "\n".join(difflib.unified_diff(before, after, *names, lineterm=""))
+    return "\n".join(difflib.unified_diff(before, after, old_name, new_name, lineterm=""))
 
 
 def _held(soul: Soul) -> list[tuple[Note, Receipt]]:
@@ -170,7 +183,7 @@ def _of_commit(commit: Commit, proposal_id: str = "") -> Item:
         message.get("Origin"),
         flag,
         message.all("Note"),
-        message.all("Instance"),
+        list(dict.fromkeys(message.all("Instance"))),
     )
 
 
@@ -179,13 +192,13 @@ def _of_entry(path: str, title: str, reasons: list[str]) -> Item:
 
 
 def _of_note(note: Note, receipt: Receipt) -> Item:
-    verdicts = receipt["verdicts"]
+    verdicts: list[dict[str, Any]] = receipt["verdicts"]
     verdict = next((each for each in verdicts if each.get("outcome") == "hold"), verdicts[0] if verdicts else {})
     text = redact(note.text)
     return Item(
         note.id,
         "held",
-        first_sentence(text, 90),
+        first_sentence(text, 90) or "(an empty note)",
         10,
         note.captured.isoformat(timespec="seconds"),
         verdict.get("outcome") or "",

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from harness.base.errors import ConflictError, NotFoundError, SoulError
+from harness.base.errors import ConflictError, SoulError, UsageError
+from harness.formats.entry import is_entry_path
 from harness.formats.listings import is_generated
-from harness.harvest.ledger import Ledger, open_ledger
-from harness.harvest.report import Result, receipt_for
-from harness.harvest.review.rejecting import rejection_file
+from harness.harvest.ledger import Contents, Ledger, open_ledger
+from harness.harvest.review import reopening
+from harness.harvest.review.remembering import rejection_file
 from harness.harvest.transaction import UncommittedEditsError
-from harness.instance.notes import find_note
 from harness.soul import history
 from harness.soul.history import Commit, FileChange, Timeline
 from harness.soul.message import Message
@@ -44,32 +44,48 @@ class Reversal:
 def revert(soul: Soul, revision: str, reason: str = "", *, with_later: bool = False) -> list[Reversal]:
     """Reverting a promotion rejects its claim. Reverting a rejection or an acceptance undoes it."""
     with open_ledger(soul) as ledger:
-        reverter = Reverter(ledger)
-        commit = history.commit(soul, revision)
-        later = reverter.built_on(commit, transitively=True) if with_later else []
-        # The later ones are only in the way: nobody has said that their claims are wrong.
-        reversals = [reverter.revert(each, f"It builds on {commit.short}.", rejects=False) for each in later]
-        return [*reversals, reverter.revert(commit, reason)]
+        reverter, commit = Reverter(ledger), history.commit(soul, revision)
+        return [*(reverter.clear_way(commit) if with_later else ()), reverter.revert(commit, reason)]
 
 
 def undo(soul: Soul, decision: str) -> Reversal:
     """Takes back the commit that a decision made, and leaves its item waiting for review again."""
-    with open_ledger(soul) as ledger:
-        return Reverter(ledger).revert(history.commit(soul, decision), "The decision was undone.", rejects=False)
+    return undo_all(soul, [decision])[0]
 
 
-def revert_instance(soul: Soul, instance_id: str, reason: str = "") -> tuple[list[Reversal], list[SoulError]]:
-    """Everything that came from one instance, newest first, and what could not be taken back."""
-    reversals, refusals = [], list[SoulError]()
+def undo_all(soul: Soul, decisions: Sequence[str]) -> list[Reversal]:
+    """All of them or none. Give them in the order in which they were made."""
     with open_ledger(soul) as ledger:
         reverter = Reverter(ledger)
-        own = [each for each in reverter.timeline.promotions() if instance_id in each.message.all("Instance")]
-        for commit in own:
+        commits = [history.commit(soul, decision) for decision in reversed(decisions)]
+        return [reverter.revert(commit, "A person undid their decision.", rejects=False) for commit in commits]
+
+
+def revert_instance(
+    soul: Soul, instance_id: str, reason: str = "", *, with_later: bool = False
+) -> tuple[list[Reversal], list[SoulError]]:
+    """Everything that came from one instance, newest first, and what could not be taken back."""
+    reversals, refusals = list[Reversal](), list[SoulError]()
+    with open_ledger(soul) as ledger:
+        reverter = Reverter(ledger)
+        own = [each.sha for each in reverter.timeline.promotions() if instance_id in each.message.all("Instance")]
+        for commit in history.commits_by_id(soul, own):
             try:
-                reversals.append(reverter.revert(history.commit(soul, commit.sha), reason))
+                reversals += reverter.clear_way(commit) if with_later else ()
+                reversals.append(reverter.revert(commit, reason))
             except ConflictError as error:
                 refusals.append(error)
     return reversals, refusals
+
+
+def instance_in_history(soul: Soul, name: str) -> str:
+    """The whole id for a start or an end of one, going by the trailers alone."""
+    commits = [*history.brief_commits(soul), *history.ref_commits(soul, history.PROPOSALS).values()]
+    known = {each for commit in commits for each in commit.message.all("Instance")}
+    found = sorted(each for each in known if each.startswith(name) or each.endswith(name))
+    if name not in known and len(found) > 1:
+        raise UsageError(f"{name!r} fits {len(found)} instances, such as {', '.join(found[:5])}.", "Give more of it.")
+    return found[0] if len(found) == 1 else name
 
 
 class Reverter:
@@ -91,23 +107,40 @@ class Reverter:
             if later:
                 raise BuiltUponError(commit, later) from None
             raise
+        self._restore_verified(files, changes)
         is_promotion = commit.outcome in (*history.HARVEST_OUTCOMES, "teach")
         if rejects and is_promotion:
             claim = changed_entry(commit.path, changes)
             files |= rejection_file(commit.sha[:12], claim, commit.message, reason, self.person)
         gone = [each.sha for each in later if each.path in files and files[each.path] is None]
+        reopens, closes = reopening.reopened_by_reverting(commit, rejects=rejects), commit.message.get("Reopens")
         trailers = [
             ("Judge", self.person.actor),
             ("Outcome", "revert"),
             ("Kind", commit.message.get("Kind")),
             ("Entry", commit.path),
             *(("Reverts", sha) for sha in (commit.sha, *gone)),
+            ("Reopens", reopens),
+            ("Closes", closes),
         ]
-        sha = self.ledger.commit(files, Message(_subject(commit), reason, trailers=tuple(trailers)), self.person)
+        said = reason or f"A person took back commit {commit.short}, and gave no reason."
+        sha = self.ledger.commit(files, Message(_subject(commit), said, trailers=tuple(trailers)), self.person)
         self.timeline.reverted |= dict.fromkeys((commit.sha, *gone), sha)
-        if commit.outcome == "reject" or not rejects:
-            self._reopen(commit)
+        for restored in commit.message.all("Reverts"):
+            self.timeline.reverted.pop(restored, None)
+        if reopens:
+            reopening.reopen(self.ledger, reopens)
+        if closes:
+            reopening.close(self.ledger, closes, commit.path)
         return Reversal(commit, sha, later)
+
+    def clear_way(self, commit: Commit) -> list[Reversal]:
+        """Takes back what builds on it. Those are only in the way: nobody has said that their claims are wrong."""
+        self._require_revertible(commit)
+        later = self.built_on(commit, transitively=True)
+        return [
+            self.revert(each, f"It builds on {commit.short}, which is taken back.", rejects=False) for each in later
+        ]
 
     def built_on(self, commit: Commit, *, transitively: bool = False) -> list[Commit]:
         """The standing commits since this one that touch its files, newest first."""
@@ -122,6 +155,17 @@ class Reverter:
                 return found
             paths |= wider
         return []
+
+    def _restore_verified(self, files: Contents, changes: Sequence[FileChange]) -> None:
+        """Whoever accepted the wording that goes has not vouched for the wording that comes back."""
+        for path, before in ((change.path, change.before) for change in changes if is_entry_path(change.path)):
+            content, current = files.get(path), self.ledger.entry(path)
+            if not (before and content and current) or content == before:
+                continue
+            old, new = (changed_entry(path, [FileChange(path, None, side)]) for side in (before, content))
+            if new.digest != current.digest:
+                new = new.changed(verified=old.fields.get("verified") if new.digest == old.digest else None)
+                files[path] = before if new == old else self.ledger.render(new, content)
 
     def _changes(self, commit: Commit) -> list[FileChange]:
         changes = history.file_changes(self.soul.git, [commit.sha])[commit.sha]
@@ -139,20 +183,6 @@ class Reverter:
         if len(commit.parents) != 1:
             what = "a merge" if commit.parents else "the soul's first commit"
             raise ConflictError(f"{commit.short} is {what}, which cannot be reverted.", "Pick another from `soul log`.")
-
-    def _reopen(self, decision: Commit) -> None:
-        """Puts the proposal or the note that a person decided on back in the inbox."""
-        if name := decision.message.get("Proposal"):
-            if kept := self.soul.git.resolve(history.DECIDED + name):
-                self.ledger.tx.move_ref(history.DECIDED + name, kept, None)
-                self.ledger.tx.move_ref(history.PROPOSALS + name, None, kept)
-        elif name := decision.message.get("Decided-Note"):
-            try:
-                note = find_note(self.soul.workspace, name)
-            except NotFoundError:
-                return  # It was captured on another machine.
-            held = Result(note.id, "hold", "A person's decision on it was undone.")
-            self.ledger.tx.write_receipt(note, receipt_for(note, "review", [held]))
 
 
 def _subject(commit: Commit) -> str:

@@ -1,0 +1,129 @@
+"""log and show."""
+
+import re
+from datetime import datetime, time, timedelta
+
+import click
+
+from harness.base import clock
+from harness.base.errors import NotFoundError, UsageError
+from harness.cli.context import Context, command
+from harness.cli.item_view import STATUS_COLOURS, local_time, show_item, type_of
+from harness.cli.output import print_json, say, style, table
+from harness.cli.soul_view import show_soul, soul_summary
+from harness.formats.entry import KINDS, is_entry_path
+from harness.harvest.review.inbox import Item, find_item, with_details
+from harness.soul import history
+from harness.soul.log import Filter, read_log
+from harness.soul.naming import path_in
+from harness.soul.soul import Soul
+
+_AGO = re.compile(r"(\d{1,4}) ?(h|d|w)(?:ours?|ays?|eeks?)?(?: ago)?")
+_HOURS = {"h": 1, "d": 24, "w": 7 * 24}
+
+
+@command("log")
+@click.argument("path", default="")
+@click.option("-n", "limit", type=click.IntRange(0), default=30, metavar="N", help="How many: 30, or with 0 all.")
+@click.option("--skip", type=click.IntRange(0), default=0, metavar="N", help="Leave out the newest N.")
+@click.option("--kind", type=click.Choice(KINDS), help="Only entries of this kind.")
+@click.option("--section", default="", metavar="NAME", help="Only this folder of knowledge/, or skills.")
+@click.option("--since", metavar="WHEN", help="A date, a time, today, yesterday, or an age such as 12h, 3d or 2w.")
+@click.option("--until", metavar="WHEN", help="The same. A date includes that day.")
+def log(
+    context: Context,
+    path: str,
+    limit: int,
+    skip: int,
+    kind: str | None,
+    section: str,
+    since: str | None,
+    until: str | None,
+) -> None:
+    """List the soul's commits, newest first: all of them, one entry's, or with -i ID one instance's."""
+    soul, instance = context.soul_and_instance_id()
+    wanted = Filter(
+        path and path_in(soul, path), instance, kind or "", section, _moment(since, time.min), _moment(until, time.max)
+    )
+    page = read_log(soul, wanted, skip=skip, limit=limit or None)
+    if context.as_json:
+        print_json({"soul": soul.name, "commits": [each.as_dict() for each in page.commits], "more": page.has_more})
+        return
+    table(
+        [
+            (
+                style(commit.short, "cyan"),
+                local_time(commit.time),
+                style(mark, STATUS_COLOURS.get(mark)),
+                commit.subject,
+            )
+            for commit, mark in page.commits
+        ]
+    )
+    if not page.commits:
+        say(f"No commit of {soul.name} fits.")
+    elif page.has_more:
+        say(style(f"There are older commits: add --skip {skip + limit}, or -n 0 for all.", dim=True), err=True)
+
+
+@command("show")
+@click.argument("name", metavar="[COMMIT|PATH|PROPOSAL]", required=False)
+def show(context: Context, name: str | None) -> None:
+    """Show a commit or a proposal with its note and diff, or one of the soul's files. Alone, show the soul."""
+    soul = context.soul
+    if name is None:
+        print_json(soul_summary(soul)) if context.as_json else show_soul(soul)
+        return
+    try:
+        item = find_item(soul, name)
+    except NotFoundError:
+        if "/" not in name and "." not in name:
+            raise
+        item = None
+    if item is None or item.type == "doubtful":
+        _show_file(soul, item.path if item else path_in(soul, name), context.as_json)
+    else:
+        _show_change(soul, with_details(soul, [item])[0], context.as_json)
+
+
+def _show_file(soul: Soul, path: str, as_json: bool) -> None:
+    text = soul.read(path)
+    if not as_json:
+        say(text.rstrip("\n"))
+    elif is_entry_path(path):
+        entry = soul.entry(path)
+        print_json({"path": path, "text": text, "title": entry.title, "fields": entry.fields, "body": entry.body})
+    else:
+        print_json({"path": path, "text": text})
+
+
+def _show_change(soul: Soul, item: Item, as_json: bool) -> None:
+    facts, status = item.as_dict(), item.outcome
+    if item.commit:
+        commit = history.commit(soul, item.commit)
+        if item.type == "proposal":
+            status = "waiting" if soul.git.resolve(history.PROPOSALS + item.id) else "decided"
+        else:
+            status = history.Timeline(soul).status(commit)
+        facts = commit.as_dict() | {key: facts[key] for key in ("id", "type", "flag", "before", "claim", "diff")}
+    if as_json:
+        print_json(facts | {"status": status or None})
+        return
+    heading = f"{type_of(item)} {item.id}"
+    say(style(heading, "cyan"), local_time(item.time), style(status, STATUS_COLOURS.get(status)))
+    show_item(item)
+
+
+def _moment(text: str | None, time_of_day: time) -> datetime | None:
+    """`time_of_day` is what a bare date stands for."""
+    if text is None:
+        return None
+    if ago := _AGO.fullmatch(text):
+        return clock.now() - timedelta(hours=int(ago[1]) * _HOURS[ago[2]])
+    days = {"today": clock.today(), "yesterday": clock.today() - timedelta(days=1)}
+    written = str(days.get(text, text))
+    try:
+        moment = datetime.fromisoformat(written)
+        return (moment if len(written) > len("YYYY-MM-DD") else datetime.combine(moment, time_of_day)).astimezone()
+    except (ValueError, OverflowError):
+        raise UsageError(f"{text!r} is not a date.", "Write it as YYYY-MM-DD, or as an age such as 3d.") from None

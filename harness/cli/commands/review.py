@@ -1,0 +1,67 @@
+"""review."""
+
+import sys
+
+import click
+
+from harness.base.errors import UsageError
+from harness.base.text import count
+from harness.cli.context import Context, command
+from harness.cli.item_view import TYPE_COLOURS, type_of
+from harness.cli.output import print_json, say, style, table
+from harness.harvest.review.inbox import Item, dropped_notes, inbox, with_details
+
+
+@command("review")
+@click.option("--list", "as_list", is_flag=True, help="List what waits, and decide nothing.")
+@click.option("--dropped", is_flag=True, help="Also the notes that the judge dropped, newest first.")
+@click.option("--web", is_flag=True, help="Review in a browser.")
+@click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="With --web: the port, if not any free one.")
+@click.option("--no-open", is_flag=True, help="With --web: only print the address.")
+def review(context: Context, as_list: bool, dropped: bool, web: bool, port: int | None, no_open: bool) -> None:
+    """Walk through what no person has seen yet, riskiest first: proposals, new commits, doubtful entries, held notes.
+
+    One key accepts, edits, rejects or skips. Without a terminal it lists them, for `soul accept` and `soul reject`.
+    """
+    if web:
+        _serve(context, port or 0, open_browser=not no_open)
+        return
+    if port is not None or no_open:
+        raise UsageError("--port and --no-open are for the browser.", "Add --web.")
+    soul = context.soul
+    items = inbox(soul, context.project) + (dropped_notes(soul) if dropped else [])
+    if context.instance_name:
+        items = [item for item in items if context.instance and context.instance.id in item.instances]
+    if context.as_json:
+        print_json({"soul": soul.name, "items": [item.as_dict() for item in with_details(soul, items)]})
+    elif not items:
+        say(f"Nothing waits for review in {soul.name}.")
+    elif as_list or not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
+        _list(items)
+    else:
+        from harness.cli.review_walk import Walk
+
+        Walk(soul, context.project, items).run()
+
+
+def _list(items: list[Item]) -> None:
+    rows = [
+        (item.id, style(type_of(item), TYPE_COLOURS[item.type]), item.title + (item.flag and f" ({item.flag})"))
+        for item in items
+    ]
+    table(rows, ("ID", "TYPE", "WHAT"))
+    hint = "`soul show ID` shows one; `soul accept ID...` and `soul reject ID... --reason R` decide."
+    say(style(f"{count(len(items), 'item')}. {hint}", dim=True))
+
+
+def _serve(context: Context, port: int, *, open_browser: bool) -> None:
+    from harness.web.server import serve
+
+    def announce(url: str) -> None:
+        if context.as_json:
+            print_json({"url": url})
+        else:
+            say(f"Reviewing {context.soul.name} at {url}")
+        say(style("Press Ctrl-C to stop.", dim=True), err=True)
+
+    serve(context.soul, context.project, port=port, open_browser=open_browser, announce=announce)

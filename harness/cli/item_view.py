@@ -1,0 +1,106 @@
+"""Showing a commit, a proposal or a note for review: the note beside its rewrite, the reason and the evidence."""
+
+import textwrap
+import unicodedata
+from datetime import datetime
+from itertools import zip_longest
+
+from harness.base.text import printable
+from harness.cli.output import Styled, say, show_diff, style, width
+from harness.harvest.review.inbox import Item
+
+STATUS_COLOURS = {"waiting": "blue", "unreviewed": "yellow", "reverted": "red", "accepted": "green"}
+TYPE_COLOURS = {"proposal": "blue", "commit": "green", "doubtful": "magenta", "held": "yellow"}
+
+_ORIGINS = {
+    "agent": "an agent's own note",
+    "cli": "captured on the command line",
+    "file": "read from a file",
+    "hand": "a file put in the notes folder",
+    "feedback": "feedback on an entry",
+    "reflector": "reflection on a chat",
+    "transcript": "found in a transcript",
+}
+
+_MARGIN = 10
+_WIDEST = 140
+_SIDE_BY_SIDE_FROM = 90
+
+
+def show_item(item: Item, *, most_lines: int | None = None) -> None:
+    """`most_lines` bounds each part, so that one item fits on a screen."""
+    say(style(item.title, bold=True))
+    show_field("Doubted" if item.type == "doubtful" else "Waits", item.flag, "yellow")
+    say()
+    rewrite = "The soul says" if item.type == "doubtful" else "The rewrite"
+    columns = {"The note": "\n\n".join(item.notes), rewrite: item.claim}
+    _show_columns({heading: text for heading, text in columns.items() if text}, most_lines)
+    if item.before != item.claim:
+        show_field("Retires" if item.outcome == "retire" else "Replaces", item.before, "red", most_lines)
+    show_field("Reason", item.reason, most_lines=most_lines)
+    for piece in item.evidence:
+        show_field("Evidence", piece, most_lines=most_lines)
+    if item.note_ids and not item.evidence and item.commit:
+        show_field("Evidence", "none but the note")
+    show_field("From", source_of(item.instances, item.origin))
+    show_field("Judge", item.judge)
+    show_field("Entry", item.path)
+    if item.diff:
+        say()
+        show_diff("\n".join(_cut(item.diff.split("\n"), most_lines and 2 * most_lines)))
+
+
+def show_field(label: str, text: str, colour: str | None = None, most_lines: int | None = None) -> None:
+    lines = _cut(_wrapped(text, min(width(), _WIDEST) - _MARGIN - 1), most_lines) if text else []
+    for number, line in enumerate(lines):
+        say(style(("" if number else label).ljust(_MARGIN - 1), dim=True), style(line, colour))
+
+
+def source_of(instances: list[str], origin: str) -> str:
+    return ", ".join(instances) + (origin and f" ({_ORIGINS.get(origin, origin)})")
+
+
+def type_of(item: Item) -> str:
+    if item.type != "held":
+        return item.type
+    return {"hold": "held note", "drop": "dropped note"}.get(item.outcome, "note")
+
+
+def local_time(stamp: str) -> str:
+    return f"{datetime.fromisoformat(stamp).astimezone():%Y-%m-%d %H:%M}"
+
+
+def _show_columns(columns: dict[str, str], most_lines: int | None) -> None:
+    room = min(width(), _WIDEST) - 1
+    if len(columns) == 2 and room >= _SIDE_BY_SIDE_FROM:
+        half = (room - 3) // 2
+        left, right = ([heading, *_cut(_wrapped(text, half), most_lines)] for heading, text in columns.items())
+        for number, (note, rewrite) in enumerate(zip_longest(left, right, fillvalue="")):
+            padded = style(note + " " * (half - _cells(note)), dim=not number)
+            say(padded, style("│", dim=True), style(rewrite, "green" if number else None, dim=not number))
+        say()
+        return
+    for heading, text in columns.items():
+        say(style(heading, dim=True))
+        for line in _cut(_wrapped(text, room - 2), most_lines):
+            say(Styled(" "), style(line, None if heading == "The note" else "green"))
+        say()
+
+
+def _wrapped(text: str, room: int) -> list[str]:
+    lines = []
+    for line in printable(text).split("\n"):
+        # Chinese and Japanese take two cells a character.
+        fitting = room if _cells(line) == len(line) else room // 2
+        lines += textwrap.wrap(line, fitting, break_on_hyphens=False) or [""]
+    return lines
+
+
+def _cells(text: str) -> int:
+    return len(text) + sum(unicodedata.east_asian_width(character) in "WF" for character in text)
+
+
+def _cut(lines: list[str], most: int | None) -> list[str]:
+    if most is None or len(lines) <= most + 1:
+        return lines
+    return [*lines[:most], f"… {len(lines) - most:,} more lines"]

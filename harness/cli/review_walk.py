@@ -1,0 +1,212 @@
+"""The review in a terminal: one item at a time, one key each. Every decision is committed at once."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from harness.base.errors import SoulError
+from harness.base.project import Project
+from harness.base.text import count
+from harness.cli.harvest_view import show_waiting
+from harness.cli.item_view import TYPE_COLOURS, show_item, type_of
+from harness.cli.keyboard import Keyboard
+from harness.cli.output import say, style, width
+from harness.harvest.review import deciding, reverting
+from harness.harvest.review.deciding import Decided, Decision
+from harness.harvest.review.inbox import Item, find_item, with_details
+from harness.soul.soul import Soul
+
+_MOST_LINES = 10
+_YES_AND_NO = {
+    "proposal": ("accept", "reject"),
+    "commit": ("accept", "reject"),
+    "held": ("accept as written", "reject"),
+    "doubtful": ("accept as still true", "retire"),
+}
+_HELP = """\
+  a  accept: you are recorded as having verified it, and no harvest changes it without asking
+  e  edit the wording in $VISUAL or $EDITOR, and accept that
+  r  reject with a reason, which later judges are shown; a commit is reverted
+  s  skip (also Space or →): it waits for next time
+  b  back to the item before (also ←)
+  v  view the whole item, with nothing cut
+  A  accept all the proposals and commits from here on
+  u  undo the last decision
+  q  quit: decisions are saved as you make them"""
+
+
+@dataclass(frozen=True)
+class _Step:
+    position: int
+    decisions: list[Decision]
+
+
+class Walk:
+    def __init__(self, soul: Soul, project: Project | None, items: list[Item]) -> None:
+        self.soul = soul
+        self.project = project
+        self.items = items
+        self.position = 0
+        self.steps: list[_Step] = []
+        self.keyboard = Keyboard()
+        # Each returns whether there is another item to show.
+        self.actions: dict[str, Callable[[Item], bool]] = {
+            **dict.fromkeys(("s", " ", "right"), self._skip),
+            **dict.fromkeys(("b", "left"), self._back),
+            "a": self._accept,
+            "e": self._edit,
+            "r": self._reject,
+            "v": self._view,
+            "A": self._accept_all,
+            "u": lambda item: self._undo(),
+            "?": self._help,
+        }
+
+    def run(self) -> None:
+        with self.keyboard:
+            while self._review_next():
+                pass
+        done = Counter(each.action for step in self.steps for each in step.decisions)
+        parts = [f"{done[action]:,} {action}" for action in ("accepted", "rejected") if done[action]]
+        parts += [f"{done['rejudge']:,} left for `soul harvest` to judge again"] if done["rejudge"] else []
+        say(f"Done: {', '.join(parts)}." if parts else "Nothing was decided.")
+        show_waiting(self.soul)
+
+    def _review_next(self) -> bool:
+        """False once the person is done."""
+        self.position = next(iter(self._undecided(range(self.position, len(self.items)))), len(self.items))
+        if self.position == len(self.items):
+            return self._offer_last_undo()
+        try:
+            item = self._current()
+        except SoulError as error:
+            _complain(error)
+            self.position += 1
+            return True
+        heading = f"── {self.position + 1} of {len(self.items)} · {type_of(item)} {item.id} "
+        say()
+        say(style(heading.ljust(min(width(), 140) - 1, "─"), TYPE_COLOURS[item.type], bold=True))
+        show_item(item, most_lines=_MOST_LINES)
+        yes, no = _YES_AND_NO[item.type]
+        prompt = f"[a]{yes[1:]} [e]dit [r]{no[1:]} [s]kip [A]ll [u]ndo [q]uit [?]"
+        while (key := self._ask(prompt, *self.actions)) != "q":
+            try:
+                if self.actions[key](item):
+                    return True
+            except SoulError as error:
+                _complain(error)
+        return False
+
+    def _current(self) -> Item:
+        item = self.items[self.position]
+        # A harvest may have added a note to a proposal since the list was made.
+        return with_details(self.soul, [find_item(self.soul, item.id) if item.type == "proposal" else item])[0]
+
+    def _undecided(self, positions: range) -> list[int]:
+        decisions = [each for step in self.steps for each in step.decisions]
+        decided = {each.id for each in decisions}
+        # Commits that only added to an entry go when the entry is taken back.
+        gone = {line.split()[0] for each in decisions if self._is_removed(each) for line in each.later}
+        return [at for at in positions if self.items[at].id not in decided and self.items[at].commit[:8] not in gone]
+
+    def _is_removed(self, decision: Decision) -> bool:
+        return bool(decision.later and decision.path and not (self.soul.path / decision.path).exists())
+
+    def _ask(self, prompt: str, *keys: str) -> str:
+        say()
+        say(style(prompt, bold=True), end=" ")
+        while (key := self.keyboard.key() or "q") not in (*keys, "q"):
+            pass
+        say(key)
+        return key
+
+    def _offer_last_undo(self) -> bool:
+        """A slip on the last item deserves an undo as much as any other."""
+        while self.steps and self._ask("That was the last. [u]ndo [q]uit", "u", "\n", "\r") == "u":
+            try:
+                if self._undo():
+                    return True
+            except SoulError as error:
+                _complain(error)
+        return False
+
+    def _accept(self, item: Item) -> bool:
+        return self._record(deciding.accept(self.soul, [item], self.project))
+
+    def _edit(self, item: Item) -> bool:
+        wording = item.notes[0] if item.type == "held" else item.claim
+        if not wording:
+            say("It has no wording to edit.")
+            return False
+        edited = self.keyboard.edit(wording)
+        if edited.strip() in ("", wording.strip()):
+            say("Nothing was changed, so it still waits.")
+            return False
+        return self._record(deciding.accept(self.soul, [item], self.project, edited), edited)
+
+    def _reject(self, item: Item) -> bool:
+        say("Why? Later judges are shown this (Ctrl-C goes back):", end=" ")
+        reason = self.keyboard.line()
+        return reason is not None and self._record(deciding.reject(self.soul, [item], reason))
+
+    def _accept_all(self, item: Item) -> bool:
+        rest = [item, *(self.items[at] for at in self._undecided(range(self.position + 1, len(self.items))))]
+        changes = [each for each in rest if each.type in ("proposal", "commit")]
+        if not changes:
+            say("Notes and doubtful entries are accepted one at a time.")
+            return False
+        kinds = " and ".join(count(number, noun) for noun, number in Counter(each.type for each in changes).items())
+        is_sure = self._ask(f"Accept {kinds}? [y]es [n]o", "y", "n", "escape") == "y"
+        return is_sure and self._record(deciding.accept(self.soul, changes, self.project))
+
+    def _record(self, decided: Decided, edited: str = "") -> bool:
+        decisions, refusals = decided
+        for refusal in refusals:
+            _complain(refusal)
+        for each in decisions:
+            if each.commit:
+                say(style(each.action.capitalize(), "green" if each.action == "accepted" else "red"), each.title)
+            else:
+                say(style(f"{each.id} no longer fits the soul. The next harvest judges its notes again.", "yellow"))
+            for line in each.later:
+                say(style(f"  a later change to the same entry: {line}", dim=True))
+        if edited and not any(each.commit for each in decisions):
+            say(f"Your wording was not saved:\n{edited}")
+        if decisions:
+            self.steps.append(_Step(self.position, decisions))
+        return bool(decisions)
+
+    def _undo(self) -> bool:
+        step = next((step for step in reversed(self.steps) if any(each.commit for each in step.decisions)), None)
+        if step is None:
+            say("There is nothing to undo. `soul revert` takes back the decisions of earlier reviews.")
+            return False
+        committed = [each for each in step.decisions if each.commit]
+        reverting.undo_all(self.soul, [str(each.commit) for each in committed])
+        step.decisions[:] = [each for each in step.decisions if not each.commit]
+        say(style("Undone:", "yellow"), committed[0].title if len(committed) == 1 else f"{len(committed):,} decisions")
+        self.position = step.position
+        return True
+
+    def _skip(self, item: Item) -> bool:
+        self.position += 1
+        return True
+
+    def _back(self, item: Item) -> bool:
+        earlier = self._undecided(range(self.position))
+        if not earlier:
+            say("No skipped item comes before this one.")
+        self.position = earlier[-1] if earlier else self.position
+        return bool(earlier)
+
+    def _view(self, item: Item) -> bool:
+        show_item(item)
+        return False
+
+    def _help(self, item: Item) -> bool:
+        say(_HELP)
+        return False
+
+
+def _complain(error: SoulError) -> None:
+    say(style("error:", "red"), error)

@@ -1,0 +1,74 @@
+"""A soul's commits, filtered and a page at a time, each with where it stands in review."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import islice
+from typing import Any, NamedTuple
+
+from harness.soul import history
+from harness.soul.history import Commit, Standing
+from harness.soul.soul import BRANCH, Soul
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Every field that is set has to fit."""
+
+    # A file or a folder of the soul.
+    path: str = ""
+    # An instance's id, or a start or an end of it.
+    instance: str = ""
+    kind: str = ""
+    section: str = ""
+    since: datetime | None = None
+    until: datetime | None = None
+
+
+class Logged(NamedTuple):
+    commit: Commit
+    # reverted, unreviewed or accepted; empty for a commit that needs no review.
+    status: str
+
+    def as_dict(self) -> dict[str, Any]:
+        return self.commit.as_dict() | {"status": self.status or None}
+
+
+class Page(NamedTuple):
+    commits: list[Logged]
+    has_more: bool
+
+
+def read_log(soul: Soul, wanted: Filter | None = None, *, skip: int = 0, limit: int | None = 30) -> Page:
+    """Newest first. History is read only as far as the page reaches."""
+    found = list(islice(_matching(soul, wanted or Filter()), skip, None if limit is None else skip + limit + 1))
+    shown = found[:limit]
+    whole = {commit.sha: commit for commit in history.commits_by_id(soul, [each.commit.sha for each in shown])}
+    return Page([Logged(whole[each.commit.sha], each.status) for each in shown], len(found) > len(shown))
+
+
+def _matching(soul: Soul, wanted: Filter) -> Iterator[Logged]:
+    section = wanted.section and ("skills" if wanted.section == "skills" else f"knowledge/{wanted.section}")
+    places = [(place, touching(soul, place)) for place in (wanted.path.rstrip("/"), section) if place]
+    standing = Standing()
+    for commit in history.brief_commits(soul):
+        standing.see(commit)
+        # A verdict may be about an entry without touching its file, and a person's own commit has no trailers.
+        is_there = all(commit.sha in shas or f"{commit.path}/".startswith(f"{place}/") for place, shas in places)
+        if is_there and _fits(commit, wanted):
+            yield Logged(commit, standing.status(commit))
+
+
+def touching(soul: Soul, *places: str) -> set[str]:
+    """The commits that changed any of these files or folders."""
+    return set(soul.git.text("rev-list", "--full-history", "--no-merges", BRANCH, "--", *places).split())
+
+
+def _fits(commit: Commit, wanted: Filter) -> bool:
+    name, time = wanted.instance, datetime.fromisoformat(commit.time)
+    return (
+        (not name or any(each.startswith(name) or each.endswith(name) for each in commit.message.all("Instance")))
+        and wanted.kind in ("", commit.message.get("Kind"))
+        and (wanted.since is None or time >= wanted.since)
+        and (wanted.until is None or time <= wanted.until)
+    )
