@@ -13,7 +13,7 @@ from harness.instance import serving
 from harness.instance.capture import capture
 from harness.instance.instance import Instance
 from harness.instance.prompt import Prompt, build_prompt
-from harness.instance.usage import record_served, recorded
+from harness.instance.uses import record_served, recorded
 from harness.search.background import embed_in_background
 from harness.search.failures import covering
 from harness.search.index import Index

@@ -1,12 +1,12 @@
 """How entries have been used. The counts come from instances' own records, so they make no commits."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from harness.base import notices
 from harness.base.errors import SoulError
-from harness.instance.instance import Instance
+from harness.base.secrets import redact
+from harness.instance.notes import instances_of
+from harness.instance.uses import read_uses
 from harness.search.index import Index
 from harness.soul.soul import Soul
 
@@ -47,15 +47,12 @@ class UsageReport(NamedTuple):
 
 
 def usage_report(soul: Soul) -> UsageReport:
-    from harness.base.secrets import redact
-    from harness.instance.notes import instances_of
-
     with Index(soul) as index:
         titles = index.titles()
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     against: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for instance in instances_of(soul.workspace, soul.name):
-        uses = [use for use in _uses(instance) if str(use.get("path")) in titles]
+        uses = [use for use in read_uses(instance) if str(use.get("path")) in titles]
         for path, how in {(use["path"], str(use.get("how")).replace("hinted", "given")) for use in uses}:
             counts[path][how] += 1
         for use in uses:
@@ -69,29 +66,6 @@ def usage_report(soul: Soul) -> UsageReport:
             path, titles[path], count["given"], count["opened"], count["helped"], count["wrong"], objections
         )
     return UsageReport(entries)
-
-
-def record_served(instance: Instance, paths: Iterable[str], how: str) -> None:
-    """Once for each instance and way: `how` is given, hinted or opened."""
-    known = recorded(instance, how)
-    try:
-        for path in paths:
-            if path not in known:
-                instance.record_use(path, how)
-    except OSError as error:
-        notices.warn(f"What {instance.id} was given could not be recorded: {error.strerror}.")
-
-
-def recorded(instance: Instance, how: str) -> set[str]:
-    return {str(use.get("path")) for use in _uses(instance) if use.get("how") == how}
-
-
-def _uses(instance: Instance) -> list[dict[str, Any]]:
-    try:
-        return list(instance.uses())
-    except OSError as error:
-        notices.warn(f"{error.filename} cannot be read: {error.strerror}.")
-        return []
 
 
 def _digest(soul: Soul, path: str) -> str:

@@ -6,9 +6,10 @@ from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from harness.base.locks import locked
+from harness.base.workspace import Workspace
 
 # Part of the file's name. Raise it when the tables, the terms or the embedded passages change.
-VERSION = 1
+VERSION = 2
 
 _SCHEMA = """
 BEGIN;
@@ -24,7 +25,7 @@ CREATE INDEX with_problem ON entries (problem) WHERE problem != '';
 CREATE VIRTUAL TABLE words USING fts5(title, summary, body, tokenize = "ascii tokenchars '_'");
 CREATE VIRTUAL TABLE vocabulary USING fts5vocab(words, row);
 CREATE TABLE backlog (id INTEGER PRIMARY KEY, text_hash TEXT, passages TEXT);
-CREATE TABLE vectors (id INTEGER PRIMARY KEY, text_hash TEXT, rows BLOB);
+CREATE TABLE vectors (id INTEGER PRIMARY KEY, text_hash TEXT, passages BLOB, pieces BLOB);
 CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT);
 PRAGMA user_version = 1;
 COMMIT;
@@ -54,6 +55,13 @@ class Database:
         row = self.sql.execute(query, parameters).fetchone()
         return row[0] if row else None
 
+    def reflects(self, overall_stamp: str) -> bool:
+        return self.value("SELECT value FROM facts WHERE name = 'state'") == overall_stamp
+
+    def problems(self) -> list[str]:
+        """Why files were left out, for the first few."""
+        return [problem for (problem,) in self.sql.execute("SELECT problem FROM entries WHERE problem != '' LIMIT 5")]
+
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
         with self._alone(), self.sql:
@@ -64,6 +72,10 @@ class Database:
     def _alone(self) -> Iterator[None]:
         with locked(self.path.with_suffix(".lock"), "The search index") if self.path else nullcontext():
             yield
+
+
+def database_path(workspace: Workspace, soul_name: str) -> Path:
+    return workspace.cache_dir / "search" / f"{soul_name}.v{VERSION}.db"
 
 
 def delete_database(path: Path) -> None:

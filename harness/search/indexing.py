@@ -5,7 +5,6 @@ import json
 import os
 import re
 import sqlite3
-import time
 from collections.abc import Callable
 
 from harness.base.errors import UnreadableError
@@ -14,6 +13,7 @@ from harness.base.text import fold, one_line
 from harness.formats.entry import Entry
 from harness.formats.interface import parse_entry
 from harness.search.database import Database
+from harness.search.freshness import UNSETTLED, file_stamps, overall_stamp
 from harness.search.words import terms
 from harness.soul.soul import Soul
 
@@ -25,27 +25,26 @@ _LONGEST_BODY = 200_000
 _PASSAGE = 600
 _MOST_PASSAGES = 5
 _LINK_TARGET = re.compile(r"\]\([^()\s]*\.md(?:#[^()\s]*)?\)")
-_UNSETTLED = "unsettled"
 _WITHHELD = {"status": "retired"}
 _CONFLICT_MARKER = re.compile(r"^(?:<{7}|>{7}) ", re.MULTILINE)
 
 
 def synchronise(database: Database, soul: Soul, progress: Progress | None) -> None:
     """Reads only the files that changed."""
-    stamps = _stamps(soul)
-    # One hash over all stamps spares an unchanged soul from reading every row.
-    state = text_hash("\0".join([*stamps, *stamps.values()]))
-    if database.value("SELECT value FROM facts WHERE name = 'state'") == state:
+    state = overall_stamp(soul.path)
+    if database.reflects(state):
         return
-    known = _stored(database.sql)
-    changed = [path for path, stamp in stamps.items() if stamp != known.get(path) or stamp == _UNSETTLED]
+    stamps, known = file_stamps(soul), _stored(database.sql)
+    changed = [path for path, stamp in stamps.items() if stamp != known.get(path) or stamp == UNSETTLED]
     paths = [*(known.keys() - stamps.keys()), *changed]
     for start in range(0, max(len(paths), 1), _BATCH):
         with database.writing() as sql:
             for path in paths[start : start + _BATCH]:
-                _update(sql, soul, path, stamps.get(path, _UNSETTLED))
+                _update(sql, soul, path, stamps.get(path, UNSETTLED))
             # The rows are compared again, because another process may have written between the batches.
-            settled = start + _BATCH >= len(paths) and _UNSETTLED not in stamps.values() and _stored(sql) == stamps
+            settled = (
+                start + _BATCH >= len(paths) and UNSETTLED not in (state, *stamps.values()) and _stored(sql) == stamps
+            )
             sql.execute("INSERT OR REPLACE INTO facts VALUES ('state', ?)", (state if settled else "",))
         if progress and len(changed) > _BATCH:
             progress("Indexing words", min(start + _BATCH, len(paths)), len(paths))
@@ -62,21 +61,6 @@ def has_conflict_markers(text: str) -> bool:
 
 def _stored(sql: sqlite3.Connection) -> dict[str, str]:
     return {os.fsdecode(path): stamp for path, stamp in sql.execute("SELECT path, stamp FROM entries")}
-
-
-def _stamps(soul: Soul) -> dict[str, str]:
-    now = time.time_ns()
-    stamps = {}
-    for path, item in soul.entry_files():
-        try:
-            facts = item.stat(follow_symlinks=False)
-        except OSError:
-            continue
-        changed = facts.st_ctime_ns
-        # A second edit within one tick of the file system's clock would leave the same stamp.
-        tick = 20_000_000 if changed % 1_000_000_000 else 2_000_000_000
-        stamps[path] = _UNSETTLED if abs(now - changed) < tick else f"{changed} {facts.st_size} {facts.st_ino}"
-    return stamps
 
 
 def _update(sql: sqlite3.Connection, soul: Soul, path: str, stamp: str) -> None:
@@ -96,7 +80,7 @@ def _update(sql: sqlite3.Connection, soul: Soul, path: str, stamp: str) -> None:
         text, entry = "", Entry(path, _WITHHELD, problem=error.message)
     if has_conflict_markers(text):
         entry = Entry(path, _WITHHELD, problem=f"{path} holds the markers of a merge conflict.")
-    vector = old and sql.execute("SELECT text_hash, rows FROM vectors WHERE id = ?", old[:1]).fetchone()
+    vector = old and sql.execute("SELECT text_hash, passages, pieces FROM vectors WHERE id = ?", old[:1]).fetchone()
     if old:
         for table in ("entries", "words", "backlog", "vectors"):
             sql.execute(f"DELETE FROM {table} WHERE rowid = ?", old[:1])
@@ -105,7 +89,7 @@ def _update(sql: sqlite3.Connection, soul: Soul, path: str, stamp: str) -> None:
 
 
 def _insert(
-    sql: sqlite3.Connection, entry: Entry, stamp: str, content_hash: str, vector: tuple[str, bytes] | None
+    sql: sqlite3.Connection, entry: Entry, stamp: str, content_hash: str, vector: tuple[str, bytes, bytes] | None
 ) -> None:
     title, description = one_line(entry.title, 300), one_line(entry.description, 1100)
     body = _LINK_TARGET.sub("]", entry.body[:_LONGEST_BODY])
@@ -139,7 +123,7 @@ def _insert(
     passages = json.dumps(_passages(title, description, body))
     # A new source or status changes the file and not its meaning, so the vectors are kept.
     if vector and vector[0] == text_hash(passages):
-        sql.execute("INSERT INTO vectors VALUES (?, ?, ?)", (number, *vector))
+        sql.execute("INSERT INTO vectors VALUES (?, ?, ?, ?)", (number, *vector))
     else:
         sql.execute("INSERT INTO backlog VALUES (?, ?, ?)", (number, text_hash(passages), passages))
 

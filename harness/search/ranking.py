@@ -15,7 +15,11 @@ from harness.search.words import terms
 _TITLE_WEIGHT = 2.0
 _SATURATION = 1.3
 _LENGTH_EFFECT = 0.85
+# The shares of words, cosine and cover in the order of results; and of words, beside the cosine, in the threshold.
+_SHARES = (0.25, 0.3, 0.45)
 _WORDS_SHARE = 0.48
+# The cover that any two texts have.
+_CHANCE_COVER = 0.2
 # Rarity is reckoned as if there were this many more entries, so a word that a soul's only entry holds still counts.
 _UNSEEN_ENTRIES = 50
 # A match with one sentence of a text counts for a little less than a match with all of it.
@@ -48,11 +52,17 @@ class Statistics(NamedTuple):
     holders: Mapping[str, int]
 
 
+class Likeness(NamedTuple):
+    cosine: float
+    # How well the entry covers the query's word pieces, each taken by itself.
+    cover: float
+
+
 class Candidate(NamedTuple):
     title: list[str]
     summary: list[str]
     body: list[str]
-    meaning: float | None
+    likeness: Likeness | None
 
 
 class Score(NamedTuple):
@@ -98,18 +108,23 @@ class _Scorer:
         earned = self._earned(candidate)
         shares = [sum(earned[term] for term in asked & earned.keys()) / most for asked, most in self._readings]
         words = max(shares)
-        meaning = candidate.meaning
-        value = words if meaning is None else _WORDS_SHARE * words + (1 - _WORDS_SHARE) * max(meaning, 0)
+        meaning = candidate.likeness.cosine if candidate.likeness else None
         telling = earned.keys() - _EVERYDAY
         in_title = telling.intersection(candidate.title)
         relevant = (
             (bool(telling) and words >= self._needed(_WORDS_NEEDED))
-            or (meaning is not None and value >= self._needed(_FUSED_NEEDED))
+            or (
+                meaning is not None
+                and _WORDS_SHARE * words + (1 - _WORDS_SHARE) * meaning >= self._needed(_FUSED_NEEDED)
+            )
             or (len(in_title) >= 2 and len(in_title) >= _TITLE_NEEDED * len(set(candidate.title) - _EVERYDAY))
             or self.has_name(earned)
         )
         # The whole text settles the order among entries that match one of its sentences equally well.
-        value -= 0.2 * (words - shares[0]) * (1 if meaning is None else _WORDS_SHARE)
+        value = 0.8 * words + 0.2 * shares[0]
+        if candidate.likeness:
+            parts = (value, candidate.likeness.cosine, candidate.likeness.cover - _CHANCE_COVER)
+            value = sum(share * max(part, 0) for share, part in zip(_SHARES, parts, strict=True))
         return Score(value, relevant, tuple(sorted(earned, key=lambda term: -earned[term])), meaning)
 
     def has_name(self, matched: Iterable[str]) -> bool:

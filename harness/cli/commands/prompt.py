@@ -10,7 +10,7 @@ from harness.cli.output import print_json, say, style, table
 from harness.instance.instance import Instance
 from harness.instance.memory import give_feedback
 from harness.instance.prompt import Prompt, build_prompt
-from harness.instance.usage import record_served
+from harness.instance.uses import record_served
 from harness.search.index import Index
 
 

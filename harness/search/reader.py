@@ -1,0 +1,134 @@
+"""Queries on an index as it stands. It knows nothing of the files, so a quick search imports no parser."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Callable
+from functools import cached_property
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+from harness.base.project import Project
+from harness.formats.entry import Entry
+from harness.search.database import Database
+from harness.search.query import Query
+from harness.search.ranking import Candidate, Likeness, Score, Statistics, rank
+
+# Given the ids that words found, the ids to stay hidden, and how many more to find: the likeness of each.
+ByMeaning = Callable[[list[int], set[int], int], dict[int, Likeness]]
+
+_CANDIDATES = 40
+_MOST_RESULTS = 1_000_000
+_MOST_TERMS = 96
+_MOST_MENTIONS = 5000
+_HIT_COLUMNS = "path, entries.title, description, kind, section, scope, perishable"
+_EACH = "(SELECT value FROM json_each(?))"
+_IN_SCOPES = f"SELECT id FROM entries WHERE active AND scope IN {_EACH}"
+
+
+class Hit(NamedTuple):
+    path: str
+    title: str
+    description: str
+    kind: str
+    section: str
+    # As much of the entry as `anchors.doubts` needs.
+    stub: Entry
+    # From 0 to 1.
+    score: float = 0.0
+    # Whether the match is good enough to be put in front of a model unasked.
+    relevant: bool = False
+    matched: tuple[str, ...] = ()
+    # The cosine; None without vectors.
+    meaning: float | None = None
+
+
+class Reader:
+    """It remembers what it has counted, so make a new one when the index changes."""
+
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self._sql = database.sql
+        self._own: dict[Project | None, list[str]] = {None: [""]}
+
+    def search(self, query: Query, project: Project | None, k: int, by_meaning: ByMeaning | None = None) -> list[Hit]:
+        if not self._groups or not query.terms or k < 1:
+            return []
+        k = min(k, _MOST_RESULTS)
+        own = self._own_scopes(project)
+        foreign = json.dumps(list({scope for scope, *_ in self._groups}.difference(own)))
+        holders = self.holders(query.terms)
+        numbers = self._by_words(holders, foreign, _CANDIDATES + k)
+        likeness = {}
+        if by_meaning:
+            hidden = {number for (number,) in self._sql.execute(_IN_SCOPES, (foreign,))}
+            likeness = by_meaning(numbers, hidden, _CANDIDATES // 2 + k)
+        # Scope is checked again on the way out: another process may have indexed a new project's entry meanwhile.
+        rows = self._sql.execute(
+            f"SELECT id, words.title, summary, body, written, {_HIT_COLUMNS} FROM entries"
+            f" JOIN words ON words.rowid = id WHERE id IN {_EACH} AND +scope IN {_EACH}",
+            (json.dumps([*numbers, *likeness]), json.dumps(own)),
+        ).fetchall()
+        candidates = {
+            number: Candidate(title.split(), summary.split(), body.split(), likeness.get(number))
+            for number, title, summary, body, *_ in rows
+        }
+        entries, volume = sum(group[2] for group in self._groups), sum(group[3] for group in self._groups)
+        scores = rank(query, candidates, Statistics(entries, volume, holders))
+        # Among equals, the newer entry comes first.
+        best = sorted((row for row in rows if row[0] in scores), key=lambda row: (scores[row[0]].value, row[4]))
+        return [_hit(row[5:], scores[row[0]]) for row in reversed(best[-k:])]
+
+    def holders(self, terms: list[str]) -> dict[str, int]:
+        """How many entries hold each term, for those that any does."""
+        return dict(self._sql.execute(f"SELECT term, doc FROM vocabulary WHERE term IN {_EACH}", (json.dumps(terms),)))
+
+    def listed(self, project: Project | None, condition: str, *parameters: object) -> list[Hit]:
+        return self.select(f"+scope IN {_EACH} AND {condition}", json.dumps(self._own_scopes(project)), *parameters)
+
+    def select(self, condition: str, *parameters: object) -> list[Hit]:
+        """Among the active entries of every project."""
+        rows = self._sql.execute(f"SELECT {_HIT_COLUMNS} FROM entries WHERE active AND {condition}", parameters)
+        return [_hit(row) for row in rows]
+
+    def counts(self, project: Project | None) -> dict[str, int]:
+        totals: Counter[str] = Counter()
+        for scope, section, number, _ in self._groups:
+            if project is None or scope in self._own_scopes(project):
+                totals[section] += number
+        return dict(sorted(totals.items()))
+
+    @cached_property
+    def _groups(self) -> list[tuple[str, str, int, int]]:
+        query = "SELECT scope, section, count(*), sum(length) FROM entries WHERE active GROUP BY scope, section"
+        return self._sql.execute(query).fetchall()
+
+    def _own_scopes(self, project: Project | None) -> list[str]:
+        if project and project not in self._own:
+            owners = {scope: Project.from_dict(json.loads(scope)) for scope, *_ in self._groups if scope}
+            # Finding the root commit takes a git process, which a shared remote makes needless.
+            is_plain = all(owner and owner.remote and owner.remote == project.remote for owner in owners.values())
+            rooted = project if is_plain else project.with_root()
+            self._own[project] = ["", *(scope for scope, owner in owners.items() if owner and owner.matches(rooted))]
+        return self._own[project]
+
+    def _by_words(self, holders: dict[str, int], foreign: str, wanted: int) -> list[int]:
+        """The candidates' ids. Common words cost the most and tell the least, so they are the first to be left out."""
+        rarest = sorted(holders, key=holders.__getitem__)[:_MOST_TERMS]
+        affordable = sum(total <= _MOST_MENTIONS for total in accumulate(holders[term] for term in rarest))
+        numbers: list[int] = []
+        for asked in dict.fromkeys([tuple(rarest[: max(affordable, 3)]), tuple(rarest)]):
+            if asked and len(numbers) < wanted:
+                found = self._sql.execute(
+                    f"SELECT rowid FROM words WHERE words MATCH ? AND +rowid NOT IN ({_IN_SCOPES})"
+                    " ORDER BY bm25(words, 2, 1, 1), rowid DESC LIMIT ?",
+                    (" OR ".join(f'"{term}"' for term in asked), foreign, wanted),
+                )
+                numbers = [number for (number,) in found]
+        return numbers
+
+
+def _hit(row: tuple[Any, ...], score: Score | tuple[()] = ()) -> Hit:
+    path, title, description, kind, section, scope, perishable = row
+    fields = json.loads(perishable or "{}") | ({"scope": "project", "project": json.loads(scope)} if scope else {})
+    return Hit(os.fsdecode(path), title, description, kind, section, Entry(os.fsdecode(path), fields), *score)
