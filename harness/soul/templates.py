@@ -1,6 +1,7 @@
 """The files that a new soul starts with."""
 
 from harness.base import bundled, yaml_writer
+from harness.base.config import parse_setting
 from harness.base.errors import UsageError
 from harness.base.files import read_text
 from harness.formats.interface import knowledge_format
@@ -23,6 +24,7 @@ def identity_text(name: str, template: str = DEFAULT_TEMPLATE, format_name: str 
 
 
 def starting_files(name: str, template: str, format_name: str, review: str) -> dict[str, str]:
+    parse_setting("review", review, "flag")
     return {
         "soul.yaml": identity_text(name, template, format_name, review),
         "SOUL.md": read_text(_FOLDER / template / "SOUL.md"),

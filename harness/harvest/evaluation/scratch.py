@@ -72,7 +72,8 @@ def _fill(soul: Soul, members: Sequence[tuple[int, Example]]) -> dict[str, Examp
                 author = Author("memory-harvest/eval", Case("", "", "", start, project=project), ())
                 entry = new_entry(ledger.free_path("lessons", title_of(verdict)), verdict, author)
                 ledger.commit({entry.path: ledger.render(entry)}, Message(f"Learn: {entry.title}"))
-            header = f"captured: {(start + timedelta(milliseconds=number)).isoformat()}\nproject: {json.dumps(project.as_dict())}"
+            captured = start + timedelta(milliseconds=number)
+            header = f"captured: {captured.isoformat()}\nproject: {json.dumps(project.as_dict())}"
             write_atomic(instance.notes_dir / f"{number}.md", f"---\n{header}\n---\n{example.text}\n", durable=False)
             by_note[f"{instance.id}/{number}"] = example
     return by_note

@@ -1,0 +1,47 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+DEMO := $(BIN)/soul --home .demo
+
+# Tests start many processes, and each would otherwise compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: run test lint test-live clean
+
+# Harvests an example notes file with the embedded judge, into a workspace of its own, and shows the commits.
+run: .venv/.local
+	rm -rf .demo
+	$(DEMO) learn examples/team-notes.md --judge embedded
+	@echo
+	git --no-pager -C .demo/souls/default log --oneline
+	@echo
+	@echo 'Next: $(DEMO) review'
+	@echo '  or: $(DEMO) prompt "the integration tests hang"'
+
+test: lint
+	$(BIN)/pytest -q -n auto --dist loadfile
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Installs llama.cpp and a small model into .cache, and tests the three adapters against it. Needs micromamba.
+test-live: .venv/.dev
+	$(BIN)/python tests/live/run.py
+
+clean:
+	rm -rf .venv .demo .cache dist
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/.local: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[local]'
+	@touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[local,dev]'
+	@touch $@ .venv/.local
