@@ -1,0 +1,95 @@
+"""Instances and their notes. These files are stored as they were written, so secrets are taken out here."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from starlette.responses import Response
+
+from harness.base.errors import NotFoundError
+from harness.base.files import read_text_or
+from harness.base.secrets import find_secrets, redact
+from harness.base.text import first_sentence
+from harness.instance.instance import Instance
+from harness.instance.notes import Note, find_note, instances_of, note_files, read_notes
+from harness.instance.receipts import Receipt, pending_files, read_receipt
+from harness.web.paging import page_of
+from harness.web.site import Visit
+
+_LOG_LINES = 50
+# A secret that one note names as such may stand bare in another. This many of the newest are searched for those.
+_NOTES_SEARCHED = 300
+
+
+class Summary(NamedTuple):
+    instance: Instance
+    task: str
+    notes: int
+    pending: int
+
+
+class ShownNote(NamedTuple):
+    note: Note
+    text: str
+    # None while it is pending.
+    receipt: Receipt | None
+
+    @property
+    def can_be_promoted(self) -> bool:
+        verdicts = self.receipt["verdicts"] if self.receipt else []
+        return bool(verdicts) and all(verdict.get("outcome") in ("hold", "drop") for verdict in verdicts)
+
+
+def show_instances(visit: Visit) -> Response:
+    everyone = list(instances_of(visit.soul.workspace, visit.soul.name))
+    everyone.sort(key=lambda instance: (instance.kind == "inbox", instance.id), reverse=True)
+    page = page_of(everyone, visit.page_number)
+    summaries = [
+        Summary(each, first_sentence(redact(each.task), 160), len(note_files(each)), len(pending_files(each)))
+        for each in page.rows
+    ]
+    return visit.show("instances.html", page=page, summaries=summaries, total=len(everyone))
+
+
+def show_instance(visit: Visit) -> Response:
+    try:
+        instance = Instance.open(visit.soul.workspace, visit.get("instance"))
+    except NotFoundError:
+        return visit.show("instance_gone.html", code=404)
+    _require_ours(visit, instance)
+    page = page_of([file.name for file in reversed(note_files(instance))], visit.page_number)
+    notes = sorted(read_notes(instance, page.rows), key=lambda note: note.captured, reverse=True)
+    secrets = _secrets(instance, notes)
+    log = [line for line in redact(read_text_or(instance.log_path), secrets).splitlines() if line.startswith("- ")]
+    return visit.show(
+        "instance.html",
+        instance=instance,
+        task=redact(instance.task, secrets),
+        state=redact(instance.state, secrets).removeprefix("# State\n").strip(),
+        log=log[-_LOG_LINES:],
+        page=page,
+        notes=[_shown(note, secrets) for note in notes],
+    )
+
+
+def show_note(visit: Visit) -> Response:
+    note = find_note(visit.soul.workspace, visit.get("note"))
+    _require_ours(visit, note.instance)
+    return visit.show("note.html", shown=_shown(note, _secrets(note.instance, [note])))
+
+
+def _require_ours(visit: Visit, instance: Instance) -> None:
+    if instance.soul != visit.soul.name:
+        raise NotFoundError(
+            f"{instance.id} belongs to the soul {instance.soul}.",
+            f"See it with `soul review --web -s {instance.soul}`.",
+        )
+
+
+def _shown(note: Note, secrets: set[str]) -> ShownNote:
+    return ShownNote(note, redact(note.text, secrets), read_receipt(note))
+
+
+def _secrets(instance: Instance, shown: Iterable[Note]) -> set[str]:
+    newest = read_notes(instance, [file.name for file in note_files(instance)[-_NOTES_SEARCHED:]])
+    texts = {instance.task, instance.state, *(note.text for note in (*shown, *newest))}
+    return {secret for text in texts for secret in find_secrets(text)}

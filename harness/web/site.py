@@ -1,0 +1,71 @@
+"""What lasts while the server runs, and one request's view of it."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+from urllib.parse import quote, urlencode
+
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from harness.base.project import Project
+from harness.soul.soul import Soul
+from harness.web.rendering import templates
+
+
+class Step(NamedTuple):
+    """One press of a button, which Undo takes back whole."""
+
+    summary: str
+    # Oldest first.
+    commits: Sequence[str]
+    # The inbox item to show again.
+    item: str = ""
+
+
+class Notice(NamedTuple):
+    text: str
+    is_problem: bool = False
+
+
+@dataclass
+class Site:
+    soul: Soul
+    project: Project | None
+    token: str
+    steps: list[Step] = field(default_factory=list)
+    # Shown once, on the page that follows a decision.
+    notices: list[Notice] = field(default_factory=list)
+    deciding: threading.Lock = field(default_factory=threading.Lock)
+
+    def url(self, path: str, /, **query: object) -> str:
+        fields = {name: value for name, value in query.items() if value} | {"token": self.token}
+        return f"{quote(path, errors='replace')}?{urlencode(fields, errors='replace')}"
+
+
+@dataclass(frozen=True)
+class Visit:
+    site: Site
+    path: str
+    # The query string, the form and the parts of the path.
+    fields: Mapping[str, str]
+
+    @property
+    def soul(self) -> Soul:
+        return self.site.soul
+
+    def get(self, name: str) -> str:
+        return self.fields.get(name, "").strip()
+
+    @property
+    def page_number(self) -> int:
+        given = self.get("page")
+        return max(1, int(given)) if given.isdecimal() and len(given) < 9 else 1
+
+    def show(self, template: str, /, *, code: int = 200, **values: Any) -> Response:
+        notices, self.site.notices = self.site.notices, []
+        shared = {"site": self.site, "url": self.site.url, "visit": self, "notices": notices}
+        return HTMLResponse(templates.get_template(template).render(shared | values), code)
+
+    def go_to(self, path: str, /, **query: object) -> Response:
+        return RedirectResponse(self.site.url(path, **query), 303)

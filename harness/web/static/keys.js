@@ -1,0 +1,90 @@
+// Keyboard shortcuts, and moving between inbox items without a request. Every page also works without this file.
+"use strict";
+
+const shown = () => document.querySelector(".item:not([hidden])");
+const openForms = () => [...document.querySelectorAll("details.action[open]")];
+let isSubmitting = false;
+
+function reveal(link) {
+  const card = document.getElementById(link.dataset.show);
+  if (!card) return false;
+  openForms().forEach((form) => (form.open = false));
+  shown().hidden = true;
+  card.hidden = false;
+  document.querySelector(".queue [aria-current]").removeAttribute("aria-current");
+  const row = document.querySelector(`.queue [data-show="${card.id}"]`);
+  row.setAttribute("aria-current", "true");
+  keepInView(row);
+  history.replaceState(null, "", link.href);
+  card.focus({ preventScroll: true });
+  if (card.getBoundingClientRect().top < 0) card.scrollIntoView();
+  return true;
+}
+
+// Scrolls the list alone: on a phone it lies below the item, which has to stay on the screen.
+function keepInView(row) {
+  const list = row.closest("ol");
+  list.scrollTop = row.offsetTop - (list.clientHeight - row.offsetHeight) / 2;
+}
+
+function toggleForm(details) {
+  const wasOpen = details.open;
+  openForms().forEach((form) => (form.open = false));
+  details.open = !wasOpen;
+  const field = details.querySelector("textarea, input[type=text], button");
+  if (wasOpen || !field) return;
+  field.focus();
+  field.setSelectionRange?.(field.value.length, field.value.length);
+}
+
+document.addEventListener("click", (event) => {
+  if (event.metaKey || event.ctrlKey || event.shiftKey) return;
+  const link = event.target.closest("a[data-show]");
+  const summary = event.target.closest("details.action > summary");
+  if (summary) toggleForm(summary.parentElement);
+  if (summary || (link && reveal(link))) event.preventDefault();
+});
+
+// A second press while the first is on its way would decide the same item twice.
+document.addEventListener("submit", (event) => {
+  if (event.target.method !== "post") return;
+  if (isSubmitting) event.preventDefault();
+  isSubmitting = true;
+  document.body.setAttribute("aria-busy", "true");
+});
+
+window.addEventListener("pageshow", () => {
+  isSubmitting = false;
+  document.body.removeAttribute("aria-busy");
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.isComposing) return;
+  const [form] = openForms();
+  if (event.key === "Escape" && form) {
+    form.open = false;
+    (shown() ?? form.querySelector("summary")).focus({ preventScroll: true });
+  } else if (event.target.matches("textarea, select, input")) {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) event.target.form?.requestSubmit();
+  } else if (!(event.ctrlKey || event.metaKey || event.altKey || isSubmitting) && shortcutsAreOn()) {
+    press(event);
+  }
+});
+
+function press(event) {
+  const selector = `[data-keys~="${CSS.escape(event.key)}"]`;
+  const control = [...document.querySelectorAll(selector)].find((each) => !each.closest("[hidden]"));
+  // A key that is held down moves on, but never decides.
+  if (!control || (event.repeat && !control.matches("a"))) return;
+  event.preventDefault();
+  if (control.matches("input")) control.select();
+  else control.click();
+}
+
+// Single keys get in the way of speech input, so they can be switched off.
+const shortcutsAreOn = () => document.getElementById("shortcuts-on").checked;
+const shortcutsSwitch = document.getElementById("shortcuts-on");
+shortcutsSwitch.addEventListener("change", () => localStorage.setItem("shortcuts", shortcutsSwitch.checked));
+shortcutsSwitch.checked = localStorage.getItem("shortcuts") !== "false";
+
+if (shown()) keepInView(document.querySelector(".queue [aria-current]"));
