@@ -120,5 +120,9 @@ def _clause_label(note: Row, sentence: str, start: int, end: int) -> str | None:
 
 
 def _read(pattern: str) -> list[Row]:
-    lines = (line for path in sorted(HERE.glob(pattern)) for line in path.read_text(encoding="utf-8").splitlines())
-    return [json.loads(line) for line in lines if line.strip()]
+    return [
+        json.loads(line) | {"file": number}
+        for number, path in enumerate(sorted(HERE.glob(pattern)))
+        for line in path.read_text(encoding="utf-8").splitlines()
+        if line.strip()
+    ]

@@ -11,15 +11,14 @@ from sklearn.linear_model import LogisticRegression
 from harness.harvest.embedded.linear import WEIGHT_UNIT, WEIGHTS, Linear
 from harness.search.embedding import Embedder, load_embedder, unavailable_reason
 from training import corpus
-from training.corpus import Example
+from training.corpus import Example, Row
 
-INVERSE_PENALTY = {"notes": 8.0, "story": 4.0, "pairs": 2.0}
+INVERSE_PENALTY = {"notes": 3.0, "story": 4.0, "pairs": 2.0}
 RAREST_FEATURE = 3
 SMALLEST_WEIGHT = 6
 
 
-def examples_by_model(embedder: Embedder | None) -> dict[str, list[Example]]:
-    notes = corpus.read_notes()
+def examples_by_model(notes: list[Row], embedder: Embedder | None) -> dict[str, list[Example]]:
     return {
         "notes": corpus.note_examples(notes, embedder),
         "story": corpus.story_examples(notes, embedder),
@@ -62,7 +61,7 @@ def _rounded(values: list[float]) -> list[int]:
 
 def main() -> None:
     for variant, embedder in variants().items():
-        for name, examples in examples_by_model(embedder).items():
+        for name, examples in examples_by_model(corpus.read_notes(), embedder).items():
             path = WEIGHTS / f"{name}-{variant}.json"
             text = json.dumps(asdict(fit(name, examples)), ensure_ascii=False, separators=(",", ":"))
             path.write_text(text + "\n", encoding="utf-8")

@@ -1,4 +1,8 @@
-"""Cross-validates the embedded judge on roles that it was not fitted to: python -m training.validate [--show]"""
+"""Cross-validates the embedded judge on roles that it was not fitted to: python -m training.validate
+
+--by-file  holds out whole files of notes instead, which is harder: each has its own author's style
+--show     prints each wrong promotion and unfaithful rewrite
+"""
 
 import sys
 import zlib
@@ -18,11 +22,16 @@ CAPTURED = date(2026, 6, 15)
 
 
 def fold_of(group: str) -> int:
-    return zlib.crc32(group.encode()) % FOLDS
+    return (int(group) if group.isdigit() else zlib.crc32(group.encode())) % FOLDS
+
+
+def grouped_notes() -> list[Row]:
+    notes = corpus.read_notes()
+    return [note | {"role": str(note["file"])} for note in notes] if "--by-file" in sys.argv else notes
 
 
 def models_by_fold(embedder: Embedder | None) -> list[Models]:
-    examples = train.examples_by_model(embedder)
+    examples = train.examples_by_model(grouped_notes(), embedder)
     return [
         Models(
             **{name: train.fit(name, [e for e in rows if fold_of(e.group) != fold]) for name, rows in examples.items()},
@@ -38,7 +47,7 @@ def is_faithful(note: Row, result: Draft) -> bool:
 
 
 def report_notes(folds: list[Models], show: bool) -> None:
-    judged = [(note, draft(note["text"], CAPTURED, folds[fold_of(note["role"])])) for note in corpus.read_notes()]
+    judged = [(note, draft(note["text"], CAPTURED, folds[fold_of(note["role"])])) for note in grouped_notes()]
     good = [result for note, result in judged if note["label"] in KINDS]
     junk = [result for note, result in judged if note["label"] == "drop"]
     promoted = [(note, result) for note, result in judged if result.fate == "promote"]

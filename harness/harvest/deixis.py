@@ -97,6 +97,11 @@ def _blank(match: re.Match[str]) -> str:
     return MASK * len(match[0])
 
 
+def _mask_commands(text: str) -> str:
+    """A name alone in backticks still points at one branch, commit or file; inside a command it is an example."""
+    return _CODE.sub(lambda code: _blank(code) if re.search(r"\s", code[0]) else code[0], text)
+
+
 def _first_person(prose: str) -> Iterator[Span]:
     for match in _FIRST_PERSON.finditer(prose):
         word, before = match[0], prose[max(0, match.start() - 20) : match.start()]
@@ -124,9 +129,7 @@ def _moments(prose: str) -> Iterator[Span]:
 
 
 def _git_references(text: str) -> Iterator[Span]:
-    # A name alone in backticks still points at one branch or commit; inside a command it is an example.
-    visible = _CODE.sub(lambda code: _blank(code) if re.search(r"\s", code[0]) else code[0], text)
-    visible = _QUOTED.sub(_blank, visible)
+    visible = _QUOTED.sub(_blank, _mask_commands(text))
     for match in _PULL_REQUEST.finditer(visible):
         if not _DURABLE_REFERENCE.search(_around(visible, match)):
             yield match.span()
@@ -143,9 +146,9 @@ def _git_references(text: str) -> Iterator[Span]:
 
 def _scratch_names(text: str) -> Iterator[Span]:
     yield from (match.span() for match in _RUN_ID.finditer(text))
-    commands = [code.span() for code in _CODE.finditer(text) if re.search(r"\s", code[0])]
+    outside_commands = _mask_commands(text)
     for match in _TEMPORARY_PATH.finditer(text):
-        in_command = any(start < match.start() < end for start, end in commands)
+        in_command = outside_commands[match.start()] == MASK
         if not _STANDING_PATH.search(match[0]) and (not in_command or _GENERATED_NAME.search(match[0])):
             yield match.span()
 

@@ -8,7 +8,8 @@ from harness.harvest.embedded.linear import Models, vector_features
 from harness.search.embedding import Embedder
 
 KINDS = ("lesson", "skill", "decision", "preference", "state")
-PROMOTE_ABOVE = 0.7
+# Chosen with `python -m training.validate --by-file`, to leave a margin on both precision and recall.
+PROMOTE_ABOVE = 0.8
 DROP_ABOVE = 0.7
 
 

@@ -211,7 +211,7 @@ def _swapped(existing: str, note: str) -> bool:
         if all(len(half) == 2 and half[0].strip() for half in halves):
             (a, b), (c, d) = ([set(content_stems(side)) for side in half] for half in halves)
             crossed = [(a - b) & (d - c), (b - a) & (c - d)]
-            if a & c and (all(crossed) or any(word.isdigit() for moved in crossed for word in moved)):
+            if (a & c or pivot != ";") and (all(crossed) or any(word.isdigit() for moved in crossed for word in moved)):
                 return True
     return False
 

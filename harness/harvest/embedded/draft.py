@@ -16,6 +16,7 @@ from harness.harvest.embedded.sentences import NUMBERED, content_stems, sentence
 from harness.harvest.embedded.steps import procedure
 
 LONGEST_CLAIM = 6000
+MOST_SENTENCES = 80
 WORTH_OF_WHAT_IS_LEFT = 0.35
 # Whatever its score, "the renderer is not installed" must not become a standing rule.
 _ABSENT_OR_DOWN = re.compile(
@@ -47,7 +48,7 @@ class Draft:
 
 def draft(text: str, captured: date, models: Models, heading: str = "") -> Draft:
     weighed = _weighed(text, assess(text[:LONGEST_CLAIM], models))
-    if len(text) > LONGEST_CLAIM:
+    if len(text) > LONGEST_CLAIM or len(sentences(text)) > MOST_SENTENCES:
         return replace(weighed, fate="hold", reason="It is too long for the embedded judge to take as one claim.")
     try:
         return _worded(weighed, text, captured, models, heading)

@@ -48,7 +48,7 @@ def load_models(embedder: Embedder | None) -> Models:
 def vector_features(text: str, embedder: Embedder | None) -> Features:
     if embedder is None:
         return {}
-    return {f"v:{index}": 1.5 * value for index, value in enumerate(embedder.embed([text])[0].tolist())}
+    return {f"v:{index}": value for index, value in enumerate(embedder.embed([text])[0].tolist())}
 
 
 @cache
