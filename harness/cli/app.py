@@ -34,7 +34,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "prompt": ("prompt", "Print the system prompt that a run would get."),
         "feedback": ("prompt", "Say that an entry helped, or was wrong."),
         "check": ("check", "Find malformed, stale and duplicate entries."),
-        "reindex": ("reindex", "Build the whole search index now."),
+        "reindex": ("recall", "Build the whole search index now."),
         "status": ("status", "Show what waits, and how the last harvest went."),
         "show": ("history", "Show the soul, one commit or one entry."),
         "log": ("history", "List the soul's commits."),

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from string import punctuation
 from typing import NamedTuple
 
-from harness.base import clock
 from harness.base.project import Project
 from harness.base.text import estimate_tokens, one_line
 from harness.formats.entry import Entry
@@ -12,7 +11,6 @@ from harness.instance import serving
 from harness.search.index import Hit, Index
 from harness.search.indexing import Progress
 from harness.search.words import terms
-from harness.soul.anchors import doubts
 from harness.soul.soul import Soul
 
 MOST_RECALLED = 8
@@ -175,7 +173,7 @@ class _Page:
         return True
 
     def _chose(self, hit: Hit, form: str, reason: str, text: str) -> None:
-        reasons = tuple(doubts(hit.stub, self._project, clock.today()))
+        reasons = tuple(hit.doubts(self._project))
         score = round(hit.score, 3) if hit.score else None
         self.choices[hit.path] = Choice(hit.path, hit.title, form, reason, estimate_tokens(text), score, reasons)
 

@@ -1,9 +1,9 @@
 """Telling whether a soul's files have changed, without reading them."""
 
-import hashlib
 import marshal
 import os
 import time
+import zlib
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,10 +18,10 @@ UNSETTLED = "unsettled"
 def overall_stamp(root: Path) -> str:
     """One value for all files. Every search pays for this walk, so it does nothing that it need not."""
     now = time.time_ns()
-    digest = hashlib.sha1(usedforsecurity=False)
+    seen: list[object] = []
     with suppress(OSError):
         # An index that reflects soul.yaml was built from a soul whose format this release reads.
-        digest.update(b"%d" % (root / "soul.yaml").stat().st_ctime_ns)
+        seen.append((root / "soul.yaml").stat().st_ctime_ns)
     folders = [f"{root}/knowledge", f"{root}/skills"]
     while folders:
         folder = folders.pop()
@@ -43,8 +43,9 @@ def overall_stamp(root: Path) -> str:
             os.close(descriptor)
         if times and _is_recent(max(times), now):
             return UNSETTLED
-        digest.update(marshal.dumps((folder, names, times), 2))
-    return digest.hexdigest()
+        seen += (folder, names, times)
+    packed = marshal.dumps(seen, 2)
+    return f"{zlib.crc32(packed)} {zlib.adler32(packed)}"
 
 
 def file_stamps(soul: "Soul") -> dict[str, str]:

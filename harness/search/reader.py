@@ -8,8 +8,8 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Any, NamedTuple
 
+from harness.base import clock
 from harness.base.project import Project
-from harness.formats.entry import Entry
 from harness.search.database import Database
 from harness.search.query import Query
 from harness.search.ranking import Candidate, Likeness, Score, Statistics, rank
@@ -32,8 +32,8 @@ class Hit(NamedTuple):
     description: str
     kind: str
     section: str
-    # As much of the entry as `anchors.doubts` needs.
-    stub: Entry
+    # The entry's fields that say where it applies and when to doubt it.
+    fields: dict[str, Any]
     # From 0 to 1.
     score: float = 0.0
     # Whether the match is good enough to be put in front of a model unasked.
@@ -41,6 +41,14 @@ class Hit(NamedTuple):
     matched: tuple[str, ...] = ()
     # The cosine; None without vectors.
     meaning: float | None = None
+
+    def doubts(self, project: Project | None) -> list[str]:
+        if "anchors" not in self.fields and "stale_after" not in self.fields:
+            return []
+        from harness.formats.entry import Entry
+        from harness.soul.anchors import doubts
+
+        return doubts(Entry(self.path, self.fields), project, clock.today())
 
 
 class Reader:
@@ -131,4 +139,4 @@ class Reader:
 def _hit(row: tuple[Any, ...], score: Score | tuple[()] = ()) -> Hit:
     path, title, description, kind, section, scope, perishable = row
     fields = json.loads(perishable or "{}") | ({"scope": "project", "project": json.loads(scope)} if scope else {})
-    return Hit(os.fsdecode(path), title, description, kind, section, Entry(os.fsdecode(path), fields), *score)
+    return Hit(os.fsdecode(path), title, description, kind, section, fields, *score)

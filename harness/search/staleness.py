@@ -3,10 +3,8 @@
 import os
 from typing import NamedTuple
 
-from harness.base import clock
 from harness.base.project import Project
 from harness.search.index import Index
-from harness.soul.anchors import doubts
 from harness.soul.soul import Soul
 
 
@@ -20,15 +18,14 @@ def doubtful(soul: Soul, project: Project | None) -> list[Doubtful]:
     """Of every project's entries. Another project's files are looked at where that project was last seen."""
     with Index(soul) as index:
         hits = index.perishable()
-    today = clock.today()
     project = project.with_root() if project and hits else project
     places: dict[Project | None, Project | None] = {None: project}
     found = []
     for hit in hits:
-        owner = hit.stub.project
+        owner = Project.from_dict(hit.fields.get("project"))
         if owner and owner not in places:
             places[owner] = project if project and owner.matches(project) else _still_there(owner)
-        if reasons := doubts(hit.stub, places[owner], today):
+        if reasons := hit.doubts(places[owner]):
             found.append(Doubtful(hit.path, hit.title, reasons))
     return found
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from harness.base.errors import SoulError
 from harness.base.files import inside, read_bytes
+from harness.base.git import Git
 from harness.base.project import Project
 from harness.base.text import one_line
 from harness.formats.entry import Entry
@@ -117,8 +118,6 @@ def _short_hashes(file: Path, changed: int, size: int) -> frozenset[int] | None:
 def _not_ignored(root: Path, paths: list[str]) -> list[str]:
     if not (root / ".git").exists():
         return paths
-    from harness.base.git import Git
-
     asked = b"".join(os.fsencode(path) + b"\0" for path in paths)
     answer = Git(root).run(
         "check-ignore", "-z", "--stdin", stdin=asked, check=False, env={"GIT_LITERAL_PATHSPECS": "0"}
