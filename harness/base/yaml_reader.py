@@ -15,6 +15,7 @@ MAX_NODES = 10_000
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = ("", "~", "null", "Null", "NULL")
+_DEEP_BRACKETS = re.compile(rf"[\[{{]{{{MAX_DEPTH + 1}}}")
 _ISSUE_NUMBER = re.compile(r"\s+#\d")
 _TOP_LEVEL_KEY = re.compile(r"""(?:"([^"]+)"|'([^']+)'|([^\s#'"\[{-][^:]*?))[ \t]*:(?:\s|$)""")
 
@@ -25,6 +26,8 @@ def load(text: str, name: str) -> Any:
     try:
         return _Builder(text, name).document()
     except (yaml.YAMLError, UnicodeError) as error:
+        if _DEEP_BRACKETS.search(text):
+            raise _too_deep(name) from None  # The scanner gives up on these before it yields one event.
         mark = getattr(error, "problem_mark", None)
         where = f" at line {mark.line + 1}" if mark else ""
         problem = getattr(error, "problem", None) or str(error).splitlines()[0]
@@ -74,6 +77,10 @@ def salvage(text: str, name: str) -> dict[str, Any]:
             typed = " ".join(block.partition(":")[2].split())
             mapping[key] = typed[1:-1] if len(typed) > 1 and typed[0] == typed[-1] and typed[0] in "'\"" else typed
     return mapping
+
+
+def _too_deep(name: str) -> LimitError:
+    return LimitError(f"{name} is over the limit of {MAX_DEPTH} levels of YAML nesting.", "Flatten it.")
 
 
 class _Builder:
@@ -147,7 +154,7 @@ class _Builder:
         self.nodes += nodes
         self.deepest = max(self.deepest, depth)
         if depth > MAX_DEPTH:
-            raise LimitError(f"{self.name} is over the limit of {MAX_DEPTH} levels of YAML nesting.", "Flatten it.")
+            raise _too_deep(self.name)
         if self.nodes > MAX_NODES:
             raise LimitError(
                 f"{self.name} is over the limit of {MAX_NODES:,} YAML nodes, aliases expanded.", "Shorten it."

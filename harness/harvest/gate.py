@@ -22,7 +22,7 @@ _SAYS_WHEN = re.compile(
     r"\b(?:when|whenever|before|after|if|during|use (?:\w+ )?(?:for|to|on))\b|[^\x00-\x7f]{4}", re.I
 )
 _HUNCH = re.compile(
-    r"\b(?:i|we) (?:suspect|have a (?:hunch|feeling))|\bmy (?:guess|hunch|theory) is"
+    r"\b(?:i|we) (?:suspect|have a (?:hunch|feeling))\b|\bmy (?:guess|hunch|theory) is"
     r"|\b(?:just|only) a (?:guess|hunch|theory)"
     r"|\b(?:haven't|have not|didn't|did not) (?:yet )?(?:verif|confirm|test|check)\w*(?: it| this| that)?(?: yet)?"
     r"\s*(?:[.;)]|$)|\bnot (?:yet )?(?:verified|confirmed|tested) yet|[,.;(]\s*not (?:yet )?(?:verified|confirmed)[.)]"

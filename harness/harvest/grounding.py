@@ -16,7 +16,7 @@ _LIST_NUMBER = re.compile(r"(?im)^\s*(?:#+ *)?\d{1,2}[.)]\s|\bsteps? \d{1,2}(?:(
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*\.?"
 _DATE = re.compile(
     rf"\b(\d{{4}})-\d\d(?:-\d\d)?\b|\b(?:\d\d? )?{_MONTH}(?: \d\d?,?)? (\d{{4}})\b"
-    rf"|\b(?:Q[1-4]|in|of|during) (\d{{4}})\b"
+    rf"|\b(?:Q[1-4]|in|of|during) (\d{{4}})\b(?!-)"
 )
 _UNITS = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
 _NUMBER_WORDS = {

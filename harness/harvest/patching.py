@@ -23,7 +23,9 @@ def revised_body(target: Entry, verdict: Verdict) -> str:
     if verdict.edits or not verdict.body.strip():
         return body
     new = verdict.body.strip("\n").rstrip()
-    return _patch_steps(target, new) if target.is_skill and verdict.outcome == "merge" else new
+    # A new procedure may replace a skill whole, but what is far shorter is a correction, whatever it is called.
+    is_rewrite = verdict.outcome == "supersede" and (len(new) * 2 >= len(body) or target.protected)
+    return _patch_steps(target, new) if target.is_skill and not is_rewrite else new
 
 
 def _patch_steps(skill: Entry, new: str) -> str:

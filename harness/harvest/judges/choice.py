@@ -53,7 +53,8 @@ def choose_judge(settings: Settings) -> JudgeChoice:
     if "/" not in spec:
         raise ConfigError(f"{spec!r} is not a judge.", "Name `embedded`, `command:PROGRAM` or a model as PROVIDER/ID.")
     try:
-        return JudgeChoice(spec, model=open_model(spec))
+        model = open_model(spec, retries=settings.number("model_retries"), timeout=settings.number("model_timeout"))
+        return JudgeChoice(spec, model=model)
     except ConfigError as error:
         raise ConfigError(error.message, f"{error.hint} To judge without a model, pass --judge embedded.") from None
 
