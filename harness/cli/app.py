@@ -27,7 +27,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "ls": ("instances", "List instances."),
         "retire": ("instances", "Harvest an instance, then archive it."),
         "notes": ("notes", "List notes, and what became of them."),
-        "learn": ("harvest", "Harvest notes files that you already have."),
+        "learn": ("harvest", "Harvest notes files, or transcripts of Claude Code or Codex."),
     },
     "What a soul knows": {
         "recall": ("recall", "Search the soul's knowledge and skills."),
@@ -45,6 +45,14 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "reject": ("revert", "Turn them down, with a reason that the soul remembers."),
         "revert": ("revert", "Take back a promotion."),
         "why": ("why", "Say why an entry is believed, or a note was not promoted."),
+    },
+    "Other agents and machines": {
+        "import": ("importing", "Bring in another tool's soul, knowledge, memory or skills."),
+        "clone": ("sync", "Copy a team's soul from a git remote."),
+        "sync": ("sync", "Merge with the soul's remote, and push."),
+        "connect": ("connect", "Give Claude Code or Codex the soul, in this project."),
+        "mcp": ("mcp", "Serve the soul to any MCP client, over stdio."),
+        "export": ("connect", "Write the soul into AGENTS.md or CLAUDE.md, and a skills folder."),
     },
     "Set-up": {
         "init": ("setup", "Make a workspace."),

@@ -86,18 +86,22 @@ def harvest(
 def learn(context: Context, files: tuple[str, ...], judge: str | None, no_harvest: bool) -> int:
     """Split notes files (MEMORY.md, CLAUDE.md, progress logs) into notes, and harvest them.
 
-    The files are not changed, and a note that the soul has been given before is passed over.
+    A transcript of Claude Code or Codex is read as evidence, from where the last reading stopped. The files are not
+    changed, and a note that the soul has been given before is passed over.
     """
-    from harness.harvest.learning import take_in_files
+    from harness.cli.transcript_view import show_transcripts
+    from harness.connect.learning import take_in_any
 
     soul = context.soul
-    intake = take_in_files(soul, files, context.project)
+    intake, transcripts = take_in_any(soul, files, context.project, project_is_named=bool(context.project_folder))
+    read = show_transcripts(transcripts, context.settings(judge=judge)) if transcripts else []
     known = f", and {intake.known:,} seen before" if intake.known else ""
     output.progress(f"Found {count(intake.new, 'new note')}{known}.")
     report = Report(soul.name, "none", pending=0) if no_harvest else _harvest(soul, {"judge": judge}, intake.instances)
     for problem in intake.problems:
         report.fail(problem, fault=not intake.instances)
-    extra = {"instance": intake.made.id if intake.made else None, "new_notes": intake.new}
+    made = intake.made or (transcripts[-1].instance if transcripts else None)
+    extra = {"instance": made.id if made else None, "new_notes": intake.new, "transcripts": read}
     if no_harvest and not context.as_json and not report.errors:
         return 0
     return _show(context, soul, report, extra=extra | ({"pending": intake.new} if no_harvest else {}))

@@ -1,0 +1,162 @@
+"""connect and export."""
+
+import os
+from pathlib import Path
+
+import click
+
+from harness.base.errors import SoulError, UsageError
+from harness.base.files import inside
+from harness.base.text import count, estimate_tokens
+from harness.cli.context import Context, command
+from harness.cli.output import print_json, say, show_diff, warn
+from harness.connect import exporting
+from harness.connect.edits import Edit, remove_empty_folders
+from harness.connect.hook_log import log_path, recent_failure
+from harness.connect.hosts import HOSTS
+from harness.connect.skill_copies import SkillCopy, copy_skills, skills_of
+from harness.connect.wiring import Caller, Wiring
+from harness.harvest.judges.choice import judge_spec
+
+_NEXT_STEPS = {
+    "claude": "Start `claude` here, and approve the `soul` server when it asks.",
+    "codex": "Start `codex` here, trust the project, and trust the two hooks with /hooks: it skips them until then.",
+}
+
+dry_run_option = click.option("--dry-run", is_flag=True, help="Show the change, but do not make it.")
+
+
+@command("connect")
+@click.argument("agent", type=click.Choice(list(HOSTS)))
+@click.option("--remove", is_flag=True, help="Take the server and the hooks out again.")
+@click.option("--portable", is_flag=True, help="Name no path of this machine, so that the files can be committed.")
+@dry_run_option
+def connect(context: Context, agent: str, remove: bool, portable: bool, dry_run: bool) -> None:
+    """Set up the MCP server and session hooks for Claude Code or Codex in this project.
+
+    Each session then starts with the soul's brief, and is harvested when it ends. Other settings stay as they are.
+    """
+    folder, workspace = Path(context.project.path), context.workspace
+    name = "" if remove else workspace.pick_soul(context.soul_name) if dry_run else context.soul.name
+    named = ["-s", name] if context.soul_name else []
+    caller = None if remove else Caller(["soul"], named) if portable else Caller.here(workspace, "-s", name)
+    wiring = Wiring(workspace, folder, agent, caller)
+    if not dry_run:
+        wiring.apply()
+    changed = [edit for edit in wiring.edits if edit.action != "unchanged"]
+    if context.as_json:
+        files = [_facts(edit, folder) for edit in wiring.edits]
+        print_json({"agent": agent, "soul": name or None, "changed": bool(changed), "dry_run": dry_run, "files": files})
+        return
+    for edit in changed:
+        show_diff(edit.diff(_short(edit.path, folder)) + "\n")
+    if not changed:
+        say(f"{HOSTS[agent]} is {'not connected' if remove else f'connected to {name} already'} in {folder}.")
+    elif dry_run:
+        say("This was a dry run, so nothing was changed.")
+    elif remove:
+        say(f"Disconnected {HOSTS[agent]} in {folder}. The soul and its notes stay.")
+    else:
+        say(f"Connected {HOSTS[agent]} to {name} in {folder}. To undo it: soul connect {agent} --remove")
+        say(_NEXT_STEPS[agent])
+        say(f"When a session ends, its notes are judged by {judge_spec(context.settings())}.")
+        if not portable:
+            say("These files now name paths on this machine. Before you commit them, run this again with --portable.")
+    if not remove and (failure := recent_failure(workspace)):
+        warn(f"A hook failed lately: {failure} (from {log_path(workspace)})")
+
+
+@command("export")
+@click.argument("file", required=False, type=click.Path(dir_okay=False, path_type=Path))
+@click.option(
+    "--budget",
+    type=click.IntRange(exporting.SMALLEST_BUDGET),
+    default=2000,
+    show_default=True,
+    metavar="TOKENS",
+    help="The most that the block may take.",
+)
+@click.option(
+    "--skills",
+    "skills_folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Where skills go, if not .agents/skills (.claude/skills for CLAUDE.md).",
+)
+@click.option("--no-skills", is_flag=True, help="Leave the skills folder alone.")
+@click.option("--remove", is_flag=True, help="Take the block and the exported skills out again.")
+@dry_run_option
+def export(
+    context: Context,
+    file: Path | None,
+    budget: int,
+    skills_folder: Path | None,
+    no_skills: bool,
+    remove: bool,
+    dry_run: bool,
+) -> None:
+    """Write what the soul knows into a marked block of FILE, and copy its skills into a skills folder.
+
+    FILE is the project's AGENTS.md, or its CLAUDE.md if it has only that. The rest of the file, and skills that are
+    your own or that you have edited, stay as they are.
+    """
+    soul, project = context.soul, context.project
+    folder = Path(project.path)
+    file = file or exporting.default_file(folder)
+    path = _destination(file, folder, context)
+    skills_folder = None if no_skills else skills_folder or exporting.default_skills_folder(folder, file)
+    skills_folder = skills_folder and _destination(skills_folder, folder, context)
+    edit, brief = (exporting.plan_removal(path), None) if remove else exporting.plan_export(soul, project, path, budget)
+    if not dry_run:
+        edit.apply()
+    names = [] if remove else skills_of(soul, project)
+    copies = copy_skills(soul, names, skills_folder, dry_run=dry_run) if skills_folder else []
+    if skills_folder and not dry_run and any(copy.action == "deleted" for copy in copies):
+        remove_empty_folders(skills_folder, folder)
+    tokens = estimate_tokens(brief.text) if brief else 0
+    if context.as_json:
+        block = {"tokens": tokens, "entries": brief.given if brief else [], "left_out": brief.left_out if brief else 0}
+        skills = {"skills_folder": skills_folder, "skills": [copy._asdict() for copy in copies]}
+        print_json(_facts(edit, folder) | block | skills | {"dry_run": dry_run})
+        return
+    name = _short(path, folder)
+    if dry_run and edit.action != "unchanged":
+        show_diff(edit.diff(name) + "\n")
+    if brief:
+        left_out = f" {brief.left_out:,} more did not fit --budget {budget}." if brief.left_out else ""
+        entries = count(len(brief.given), "entry", "entries")
+        say(f"{name}: {edit.action}, with {entries} of {soul.name} in about {tokens:,} tokens.{left_out}")
+    else:
+        say(f"{name}: {'it has no block of ours' if edit.action == 'unchanged' else 'block removed'}.")
+    if skills_folder:
+        _show_copies(copies, _short(skills_folder, folder))
+    if dry_run:
+        say("This was a dry run, so nothing was changed.")
+
+
+def _destination(given: Path, folder: Path, context: Context) -> Path:
+    """A link in the project, as from CLAUDE.md to AGENTS.md, is followed only within it."""
+    path = Path(os.path.abspath(given))
+    try:
+        path = inside(folder, str(path.relative_to(folder))) if path.is_relative_to(folder) else path.resolve()
+    except SoulError as error:
+        raise UsageError(error.message, "To write there, name the real path.") from None
+    if path.is_relative_to(context.workspace.souls_dir.resolve()):
+        raise UsageError(f"{given} is inside a soul.", "Export into a project.")
+    return path
+
+
+def _show_copies(copies: list[SkillCopy], folder: str) -> None:
+    for copy in copies:
+        if copy.action != "unchanged":
+            say(f"{folder}/{copy.name}: {copy.action}" + (f", because {copy.reason}." if copy.reason else "."))
+    if unchanged := sum(copy.action == "unchanged" for copy in copies):
+        say(f"{folder}: {count(unchanged, 'skill')} unchanged.")
+
+
+def _facts(edit: Edit, folder: Path) -> dict[str, object]:
+    return {"path": str(edit.path), "action": edit.action, "diff": edit.diff(_short(edit.path, folder))}
+
+
+def _short(path: Path, folder: Path) -> str:
+    return str(path.relative_to(folder) if path.is_relative_to(folder) else path)

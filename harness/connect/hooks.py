@@ -1,0 +1,99 @@
+"""What happens when a host's session starts, and after it has ended."""
+
+import os
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from harness.base import clock
+from harness.base.errors import NotFoundError, SoulError, UsageError
+from harness.base.files import append_line
+from harness.base.project import Project
+from harness.base.workspace import Workspace
+from harness.connect import sessions
+from harness.connect.hosts import HOSTS, RUNTIME
+from harness.connect.sessions import HostSession
+from harness.harvest.creation import open_soul
+from harness.instance.instance import Instance
+from harness.instance.notes import instances_of
+from harness.instance.receipts import pending_files
+from harness.soul.soul import Soul
+
+# In estimated tokens, which keeps under both caps: Claude Code's 10,000 characters and Codex's 2,500 tokens.
+BRIEF_BUDGET = 2200
+# A session this quiet may have been killed, with no word to its hook.
+_ABANDONED_SECONDS = 3600
+
+
+def start_session(workspace: Workspace, soul_name: str | None, host: str, payload: Mapping[str, Any]) -> str:
+    """Makes or reopens the session's instance, and returns the text to inject."""
+    from harness.connect.brief import build_brief, wording
+    from harness.instance.uses import record_served
+
+    soul, instance = _open(workspace, soul_name, host, payload)
+    if os.environ.get(RUNTIME) == host and instance.is_live:
+        return ""  # The launcher has given it the whole prompt.
+    if not instance.is_live:
+        instance.update(status="open", opened=clock.stamp())
+    instance.log(f"{HOSTS[host]} session started ({str(payload.get('source') or 'startup')[:40]}).")
+    if host == "claude" and (file := os.environ.get("CLAUDE_ENV_FILE")):
+        # So that `soul capture` in the agent's shell finds this instance too.
+        append_line(Path(file), f"export SOUL_HOME={shlex.quote(str(workspace.root))} SOUL_INSTANCE={instance.id}")
+    has_state = "Nothing has been done yet." not in instance.state
+    opening = wording(soul, "session", instance=instance.id)
+    brief = build_brief(soul, instance.project, opening, BRIEF_BUDGET, instance.state if has_state else "")
+    record_served(instance, brief.given, "given")
+    return brief.text
+
+
+def finish_session(workspace: Workspace, soul_name: str | None, host: str, payload: Mapping[str, Any]) -> None:
+    """Reads the transcript and harvests. It runs detached, so it may take its time."""
+    from harness.connect.transcripts.conversion import catch_up
+    from harness.harvest.pipeline import harvest
+
+    soul, instance = _open(workspace, soul_name, host, payload)
+    if instance.is_live:
+        return  # Its launcher harvests it.
+    instance.update(status="done", ended=clock.stamp())
+    abandoned = [each for each in sessions.open_sessions(soul) if sessions.idle_seconds(each) > _ABANDONED_SECONDS]
+    try:
+        for each in (instance, *abandoned):
+            catch_up(each)
+    finally:
+        names = dict.fromkeys(each.id for each in (instance, *abandoned, *_with_stray_notes(soul)))
+        report = harvest(soul, soul.settings(), instances=[Instance(workspace, name) for name in names])
+        instance.log(f"Session ended. {report.judge} gave {len(report.verdicts)} verdicts; {report.pending} pending.")
+    if report.errors:
+        raise SoulError(f"The harvest of {instance.id} left work undone: {report.errors[0]}", "Run `soul harvest`.")
+
+
+def _with_stray_notes(soul: Soul) -> list[Instance]:
+    """Where a session's notes go when it cannot be told which session it is, and sessions whose harvest failed."""
+    waiting = (each for each in Instance.all(soul.workspace) if pending_files(each))
+    return [
+        each
+        for each in instances_of(soul.workspace, soul.name, waiting)
+        if each.kind in ("mcp", "inbox") or (each.kind == sessions.KIND and each.status == "done")
+    ]
+
+
+def _open(workspace: Workspace, soul_name: str | None, host: str, payload: Mapping[str, Any]) -> tuple[Soul, Instance]:
+    name, transcript, cwd = (str(payload.get(key) or "") for key in ("session_id", "transcript_path", "cwd"))
+    if not name:
+        raise UsageError("The hook's input names no session_id.", f"Only {HOSTS[host]} is meant to call this.")
+    session = HostSession(host, name[:200], transcript and os.path.abspath(os.path.expanduser(transcript)))
+    if instance := _named_instance(workspace):
+        sessions.attach(instance, session)
+        return open_soul(workspace, instance.soul), instance
+    soul = open_soul(workspace, soul_name)
+    return soul, sessions.instance_for(soul, session, Project.at(cwd if os.path.isdir(cwd) else ".").with_root())
+
+
+def _named_instance(workspace: Workspace) -> Instance | None:
+    """$SOUL_INSTANCE, where it was made for another agent to work in. A run of our own keeps its transcript."""
+    try:
+        instance = Instance.open(workspace, name) if (name := os.environ.get("SOUL_INSTANCE")) else None
+    except NotFoundError:
+        return None
+    return instance if instance and (instance.kind == "spawn" or instance.record.get("runtime")) else None

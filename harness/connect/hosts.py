@@ -1,0 +1,26 @@
+"""The agents that we can work inside. The end-of-session hook comes through here, so only `os` and `sys` load."""
+
+import os
+import sys
+
+HOSTS = {"claude": "Claude Code", "codex": "Codex"}
+# The name under which a host knows our MCP server.
+SERVER = "soul"
+# Set beneath a harvest: an agent that starts there is a judge, and its session must not be harvested in turn.
+NO_HOOKS = "SOUL_NO_HOOKS"
+# Set beneath `soul run --runtime`, to the runtime's name.
+RUNTIME = "SOUL_RUNTIME"
+
+# -P keeps a project's own `harness` folder from standing in for this package.
+AS_MODULE = (sys.executable, "-P", "-m", "harness")
+
+
+def own_command() -> list[str]:
+    """How another program starts this installation, whatever its PATH is."""
+    beside = os.path.join(os.path.dirname(sys.executable), "soul")
+    return [beside] if os.access(beside, os.X_OK) else list(AS_MODULE)
+
+
+def path_with_our_programs() -> str:
+    folders = os.environ.get("PATH", os.defpath).split(os.pathsep)
+    return os.pathsep.join(dict.fromkeys([*folders, os.path.dirname(sys.executable)]))

@@ -1,0 +1,146 @@
+"""`soul connect`: the changes to a project's settings that add our server and hooks, or take them out."""
+
+import hashlib
+import re
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from harness.base.errors import UnreadableError
+from harness.base.files import inside, read_json, write_json
+from harness.base.workspace import Workspace
+from harness.connect import codex_config
+from harness.connect.edits import Edit, read_exactly, remove_empty_folders
+from harness.connect.hosts import SERVER, own_command
+from harness.connect.json_text import JsonText, Keys
+
+HOOK_FILES = {"claude": ".claude/settings.json", "codex": ".codex/hooks.json"}
+SERVER_FILES = {"claude": ".mcp.json", "codex": ".codex/config.toml"}
+# event: (our word for it, seconds). Three is the most that Codex gives a session's end.
+EVENTS = {"SessionStart": ("start", 30), "SessionEnd": ("end", 3)}
+
+_OUR_HOOK = re.compile(r"(?:\bsoul|-m harness)'? hook (?:claude|codex) (?:start|end)\b")
+_SERVER_KEYS = ("mcpServers", SERVER)
+_CONTAINERS: list[Keys] = [*(("hooks", event) for event in EVENTS), ("hooks",), ("mcpServers",), ()]
+
+
+class Caller(NamedTuple):
+    """How a host is to call us."""
+
+    program: list[str]
+    options: list[str]
+
+    @classmethod
+    def here(cls, workspace: Workspace, *options: str) -> "Caller":
+        return cls(own_command(), ["--home", str(workspace.root), *options])
+
+    @property
+    def server(self) -> list[str]:
+        return [*self.program, "mcp", *self.options]
+
+    @property
+    def server_entry(self) -> dict[str, Any]:
+        return {"command": self.server[0], "args": self.server[1:]}
+
+    def hook(self, host: str, event: str) -> dict[str, Any]:
+        word, seconds = EVENTS[event]
+        command = shlex.join([*self.program, "hook", host, word, *self.options])
+        return {"type": "command", "command": command, "timeout": seconds}
+
+
+class Wiring:
+    """With no `caller`, it plans the removal."""
+
+    def __init__(self, workspace: Workspace, folder: Path, host: str, caller: Caller | None) -> None:
+        self._workspace, self._folder, self._host, self._caller = workspace, folder, host, caller
+        hooks, servers = (inside(folder, files[host]) for files in (HOOK_FILES, SERVER_FILES))
+        # By file, the lists and objects that were there, empty, before we came. Removal leaves those.
+        self._found_empty: dict[Path, list[list[str | int]]] = {}
+        self.edits = [
+            self._edit_json(hooks, self._edit_hooks),
+            self._edit_json(servers, self._edit_server) if host == "claude" else self._edit_toml(servers),
+        ]
+
+    def apply(self) -> None:
+        for edit in self.edits:
+            if self._caller and self._found_empty.get(edit.path):
+                self._workspace.create()
+                write_json(self._memo(edit.path), {"empty": self._found_empty[edit.path]}, durable=False)
+            edit.apply()
+            if not self._caller:
+                self._memo(edit.path).unlink(missing_ok=True)
+            if edit.action == "deleted":
+                remove_empty_folders(edit.path.parent, self._folder)
+
+    def _edit_json(self, path: Path, change: Callable[[JsonText], None]) -> Edit:
+        before = read_exactly(path)
+        start = before if before and before.strip() else "{}\n"
+        document = JsonText(start, str(path))
+        if before is not None:
+            self._found_empty[path] = [list(keys) for keys in _CONTAINERS if _is_empty(document, keys)]
+        change(document)
+        if document.text == start:
+            return Edit(path, before, before)
+        if self._caller:
+            return Edit(path, before, document.text)
+        kept = [*self._found_empty[path], *self._recall_empty(path)]
+        for keys in _CONTAINERS:
+            if keys and list(keys) not in kept and _is_empty(document, keys):
+                document.delete(keys)
+        return Edit(path, before, None if document.text.strip() == "{}" and [] not in kept else document.text)
+
+    def _edit_hooks(self, document: JsonText) -> None:
+        for event in EVENTS:
+            keys = ("hooks", event)
+            groups = document.get(keys, list) or []
+            ours = [
+                (number, place)
+                for number, group in enumerate(groups)
+                if isinstance(group, dict) and isinstance(group.get("hooks"), list)
+                for place, hook in enumerate(group["hooks"])
+                if isinstance(hook, dict) and _OUR_HOOK.search(str(hook.get("command")))
+            ]
+            if self._caller and ours:
+                number, place = ours.pop(0)
+                command = self._caller.hook(self._host, event)["command"]
+                document.set((*keys, number, "hooks", place, "command"), command)
+            elif self._caller:
+                document.append(keys, {"hooks": [self._caller.hook(self._host, event)]})
+            for number, place in reversed(ours):
+                is_alone = len(document.get((*keys, number, "hooks"), list)) == 1
+                document.delete((*keys, number) if is_alone else (*keys, number, "hooks", place))
+
+    def _edit_server(self, document: JsonText) -> None:
+        existing = document.get(_SERVER_KEYS, dict)
+        is_ours = codex_config.is_our_server(existing)
+        if self._caller and existing and not is_ours:
+            raise UnreadableError(
+                f"{document.name} has another server named {SERVER}.", "Rename that one. Nothing was changed."
+            )
+        if self._caller:
+            document.set(_SERVER_KEYS, (existing or {}) | self._caller.server_entry)
+        elif is_ours:
+            document.delete(_SERVER_KEYS)
+
+    def _edit_toml(self, path: Path) -> Edit:
+        before = read_exactly(path)
+        if self._caller:
+            return Edit(path, before, codex_config.with_server(before, self._caller.server, str(path)))
+        return Edit(path, before, before and codex_config.without_server(before, str(path)))
+
+    def _memo(self, path: Path) -> Path:
+        return self._workspace.cache_dir / "connect" / f"{hashlib.sha256(bytes(path)).hexdigest()[:16]}.json"
+
+    def _recall_empty(self, path: Path) -> list[Any]:
+        try:
+            return list(read_json(self._memo(path)).get("empty", []))
+        except (FileNotFoundError, UnreadableError):
+            return []
+
+
+def _is_empty(document: JsonText, keys: Keys) -> bool:
+    try:
+        return document.get(keys, object) in ({}, [])
+    except UnreadableError:
+        return False  # A part that we may have no business with.
