@@ -66,18 +66,22 @@ def pair_examples(pairs: list[Row], notes: list[Row], embedder: Embedder | None)
     ]
 
 
-def bystanders(notes: list[Row], count: int = 250) -> list[Row]:
-    """Good notes, each with the clean note of its role that shares most words: what a search of a soul turns up."""
+def bystanders(notes: list[Row], count: int = 300) -> list[Row]:
+    """What a search of a soul turns up beside a good note: the closest clean note of its role, and any other."""
     good = [note for note in notes if note["label"] in KINDS]
+    chance = random.Random(0)
     rows = []
-    for note in random.Random(0).sample(good, min(count, len(good))):
+    for note in chance.sample(good, min(count, len(good))):
         stems = set(content_stems(note["text"]))
         others = [
             other["text"] for other in good if other["role"] == note["role"] and other != note and not other["lose"]
         ]
         if others:
             nearest = max(others, key=lambda text: len(stems & set(content_stems(text))) / len(text) ** 0.5)
-            rows.append({"domain": note["role"], "existing": nearest, "note": note["text"], "relation": "unrelated"})
+            for existing in (nearest, chance.choice(others)):
+                rows.append(
+                    {"domain": note["role"], "existing": existing, "note": note["text"], "relation": "unrelated"}
+                )
     return rows
 
 

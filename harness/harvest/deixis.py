@@ -69,7 +69,7 @@ _DURABLE_REFERENCE = re.compile(r"\b(?:upstream|pin(?:s|ned)?|vendored|error cod
 _TEMPORARY_PATH = re.compile(r"(?<![\w.~}-])(?:/private)?/(?:tmp|var/tmp|var/folders)/[^\s`'\"),;]*[^\s`'\"),;.:]")
 _STANDING_PATH = re.compile(r"[*<{$]|XXX|/tmp/\.|\.(?:lock|sock|pid)$")
 _GENERATED_NAME = re.compile(r"\d{3}|\d[a-z]+\d|/tmp\w{4}|scratch|pytest-of-", re.I)
-_RUN_ID = re.compile(r"(?:\b[A-Za-z][\w-]{0,60}-)?(?<!\d)\d{8}-\d{6}-[0-9a-f]{6}\b")
+_RUN_ID = re.compile(r"(?:\b[A-Za-z][\w-]{0,60}-)?(?<!\d)\d{8}-\d{6}-[0-9a-f]{6,16}\b")
 
 
 def find_deixis(text: str) -> list[str]:

@@ -21,6 +21,7 @@ from harness.harvest.deixis import find_deixis, mask_literals
         ("The dump is in /tmp/out/rows.csv.", ["/tmp/out/rows.csv"]),
         ("Run `cat /tmp/tmpx81k2/log` to see it.", ["/tmp/tmpx81k2/log"]),
         ("See dev-20261225-091500-a1b2c3.", ["dev-20261225-091500-a1b2c3"]),
+        ("See 20261225-091500-a1b2c3d4e5.", ["20261225-091500-a1b2c3d4e5"]),
         ("Heute habe ich den Cache geleert.", ["Heute", "ich"]),
     ],
 )

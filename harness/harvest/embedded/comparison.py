@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from harness.harvest.deixis import find_deixis
 from harness.harvest.embedded.features import Features
-from harness.harvest.embedded.sentences import content_stems, stem, words
+from harness.harvest.embedded.sentences import NUMBERED, content_stems, stem, words
 from harness.search.embedding import Embedder
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ _OPPOSITE_STEMS = [tuple(map(stem, pair.split(":"))) for pair in _OPPOSITES.spli
 
 
 def pair_features(existing: str, note: str, embedder: Embedder | None) -> Features:
-    existing, note = existing[:2000], note[:2000]
+    existing, note = (NUMBERED.sub("", text[:2000]) for text in (existing, note))
     features = _overlap(existing, note) | _differences(existing, note)
     closeness = features["old_covered"]
     if embedder:
