@@ -41,13 +41,18 @@ _STATIC = Path(__file__).parent / "static"
 _MEDIA_TYPES = {"style.css": "text/css", "keys.js": "text/javascript", "icon.svg": "image/svg+xml"}
 # The longest note, with every byte percent-encoded, fits.
 _MOST_FORM_BYTES = 1 << 20
+_HTTP_ERRORS = {
+    404: "There is no such page.",
+    405: "Pages take GET, and decisions take POST.",
+    413: "The form is over the 1 MiB limit.",
+}
 _STATUS = {NotFoundError: 404, UsageError: 400, ConflictError: 409, UnreadableError: 422}
 
 
 def build_app(site: Site) -> Starlette:
     def refuse(request: Request, error: Exception) -> Response:
         if isinstance(error, HTTPException):
-            code, message, hint = error.status_code, f"{error.detail}.", ""
+            code, message, hint = error.status_code, _HTTP_ERRORS.get(error.status_code, error.detail), ""
         elif isinstance(error, SoulError):
             code = next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 500)
             message, hint = error.message, error.hint
@@ -86,7 +91,7 @@ async def _form(request: Request) -> dict[str, str]:
     async for chunk in request.stream():
         body += chunk
         if len(body) > _MOST_FORM_BYTES:
-            raise HTTPException(413, "The form is over the 1 MiB limit")
+            raise HTTPException(413)
     pairs = parse_qsl(body.decode(errors="replace"), keep_blank_values=True)
     return {name: value.replace("\r\n", "\n") for name, value in pairs}
 

@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from harness.base.text import printable
 
-_PIECES = re.compile(r"\w+|\s+|.", re.DOTALL)
+# A word or a sign, with the space before it. Scripts without spaces go by character.
+_PIECES = re.compile(r"\s*(?:[^\W\u3040-\u9fff]+|\S)")
+_LINES = re.compile(r"\s*\S.*")
 # Matching is quadratic. Longer texts are matched by lines, and past that not at all.
 _MOST_PIECES = 1500
 _MOST_PATCH_LINES = 600
@@ -19,28 +21,24 @@ class Run(NamedTuple):
 
 def word_diff(before: str, after: str) -> tuple[list[Run], list[Run]]:
     """Each side whole, in runs that the other side has or lacks."""
-    before, after = printable(before), printable(after)
-    for split in (_PIECES.findall, lambda text: text.splitlines(keepends=True)):
+    before, after = printable(before).rstrip(), printable(after).rstrip()
+    for split in (_PIECES.findall, _LINES.findall):
         old, new = split(before), split(after)
         if max(len(old), len(new)) <= _MOST_PIECES:
-            blocks = SequenceMatcher(str.isspace, old, new, autojunk=False).get_opcodes()
+            words = ([piece.strip() for piece in side] for side in (old, new))
+            blocks = SequenceMatcher(None, next(words), next(words), autojunk=False).get_opcodes()
             return (
-                _joined([Run("".join(old[start:end]), tag != "equal") for tag, start, end, _, _ in blocks]),
-                _joined([Run("".join(new[start:end]), tag != "equal") for tag, _, _, start, end in blocks]),
+                [run for tag, start, end, _, _ in blocks for run in _runs(old[start:end], tag != "equal")],
+                [run for tag, _, _, start, end in blocks for run in _runs(new[start:end], tag != "equal")],
             )
     return [Run(before, False)], [Run(after, False)]
 
 
-def _joined(runs: list[Run]) -> list[Run]:
-    """A space between two changed words is marked with them, so that a changed phrase reads as one."""
-    joined: list[Run] = []
-    for run in filter(lambda run: run.text, runs):
-        if run.changed and len(joined) > 1 and joined[-1].text == " " and not joined[-1].changed:
-            run = Run(joined.pop().text + run.text, True)
-        if joined and joined[-1].changed == run.changed:
-            run = Run(joined.pop().text + run.text, run.changed)
-        joined.append(run)
-    return joined
+def _runs(pieces: list[str], changed: bool) -> list[Run]:
+    """The space before a change is not marked."""
+    text = "".join(pieces)
+    words = text.lstrip()
+    return [run for run in (Run(text.removesuffix(words), False), Run(words, changed)) if run.text]
 
 
 def patch_lines(patch: str) -> list[tuple[str, str]]:
