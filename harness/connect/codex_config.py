@@ -13,7 +13,9 @@ _COMMENT = "# Added by `soul connect codex`; `soul connect codex --remove` takes
 _HEAD = rf"(?:{re.escape(_COMMENT)}\r?\n)?\[mcp_servers\.{SERVER}\]"
 _AS_WRITTEN = re.compile(rf"{_HEAD}(?:\r?\n(?:command|args|env_vars) = [^\r\n]*)+")
 # With whatever has been added to it since, up to its last line that is not a comment.
-_AS_EXTENDED = re.compile(rf"{_HEAD}(?:(?:\r?\n[ \t]*(?:#[^\r\n]*)?)+(?:[^\s\[#]|\[mcp_servers\.{SERVER}\.)[^\r\n]*)+")
+_AS_EXTENDED = re.compile(
+    rf"{_HEAD}(?:(?:\r?\n[ \t]*(?:#[^\r\n]*+)?+)++(?:[^\s\[#]|\[mcp_servers\.{SERVER}\.)[^\r\n]*)+"
+)
 
 
 def toml_value(value: str | list[str]) -> str:

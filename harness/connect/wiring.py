@@ -66,7 +66,9 @@ class Wiring:
         for edit in self.edits:
             if self._caller and self._found_empty.get(edit.path):
                 self._workspace.create()
-                write_json(self._memo(edit.path), {"empty": self._found_empty[edit.path]}, durable=False)
+                known = self._recall_empty(edit.path)
+                empty = known + [keys for keys in self._found_empty[edit.path] if keys not in known]
+                write_json(self._memo(edit.path), {"empty": empty}, durable=False)
             edit.apply()
             if not self._caller:
                 self._memo(edit.path).unlink(missing_ok=True)

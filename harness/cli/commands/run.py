@@ -53,11 +53,18 @@ def _run_options(function: Callable[..., int]) -> Callable[..., int]:
 
 
 @command("run")
-@click.argument("task", nargs=-1, required=True, metavar="TASK")
+@click.argument("task", nargs=-1, metavar="TASK")
+@click.option(
+    "--runtime", metavar="R", help="Have `claude`, `codex` or `command:PROGRAM` do it. Its exit code is passed on."
+)
 @_run_options
-def run(context: Context, task: tuple[str, ...], no_harvest: bool, **flags: Any) -> int:
+def run(context: Context, task: tuple[str, ...], runtime: str | None, no_harvest: bool, **flags: Any) -> int:
     """Have a new instance do TASK in the project, then harvest its notes. A TASK of - is read from stdin."""
     text = _text(task)
+    if runtime is not None:
+        from harness.cli.runtime_run import run_in_runtime
+
+        return run_in_runtime(context, runtime, text, flags, no_harvest)
     if not text:
         raise UsageError("The task is empty.", 'Say what to do: soul run "TASK"')
     soul = context.soul

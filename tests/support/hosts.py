@@ -1,0 +1,61 @@
+"""Lines of Claude Code's and Codex's transcripts, and stand-ins for their programs."""
+
+import json
+import sys
+import time
+import tomllib
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+SESSION = "5b1f0c52-7a44-4c1e-9d0a-3f6e2b8c9a11"
+TIME = "2026-03-04T10:00:00.000Z"
+
+
+def claude_line(role, content, cwd="", **fields):
+    message = {"role": role, "content": content}
+    return {"type": role, "sessionId": SESSION, "cwd": str(cwd), "timestamp": TIME, "message": message, **fields}
+
+
+def claude_tool(name, arguments, output, failed=False, call_id="toolu_1"):
+    result = {"type": "tool_result", "tool_use_id": call_id, "content": output, "is_error": failed}
+    return [
+        claude_line("assistant", [{"type": "tool_use", "id": call_id, "name": name, "input": arguments}]),
+        claude_line("user", [result]),
+    ]
+
+
+def codex_line(kind, **payload):
+    return {"timestamp": TIME, "type": kind, "payload": payload}
+
+
+def codex_message(role, *texts):
+    kind = "output_text" if role == "assistant" else "input_text"
+    return codex_line("response_item", type="message", role=role, content=[{"type": kind, "text": t} for t in texts])
+
+
+def write_lines(path, lines):
+    """Appends, as a host does."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with open(path, "a") as file:
+        file.writelines((line if isinstance(line, str) else json.dumps(line)) + "\n" for line in lines)
+    return path
+
+
+def install_programs(folder):
+    """The stand-ins, and the judge adapters as pyproject.toml declares them."""
+    scripts = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["scripts"]
+    programs = {name: target for name, target in scripts.items() if name.startswith("soul-judge-")}
+    programs |= {name: f"tests.support.stand_ins:{name}" for name in ("claude", "codex", "llm")}
+    folder.mkdir()
+    for name, target in programs.items():
+        module, function = target.split(":")
+        start = f"#!{sys.executable}\nimport sys\nsys.path.append({str(ROOT)!r})\n"
+        (folder / name).write_text(f"{start}from {module} import {function}\nsys.exit({function}())\n")
+        (folder / name).chmod(0o755)
+
+
+def wait_until(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
