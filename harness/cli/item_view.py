@@ -22,15 +22,18 @@ _ORIGINS = {
     "transcript": "found in a transcript",
 }
 
+_FLAG_LABELS = {"proposal": "Waits", "commit": "Since", "doubtful": "Doubted"}
+_BRIEF_LINES = 10
 _MARGIN = 10
 _WIDEST = 140
 _SIDE_BY_SIDE_FROM = 90
 
 
-def show_item(item: Item, *, most_lines: int | None = None) -> None:
-    """`most_lines` bounds each part, so that one item fits on a screen."""
+def show_item(item: Item, *, brief: bool = False) -> None:
+    """`brief` bounds each part and leaves bookkeeping out of the diff, so that an item fits on a screen."""
+    most_lines = _BRIEF_LINES if brief else None
     say(style(item.title, bold=True))
-    show_field("Doubted" if item.type == "doubtful" else "Waits", item.flag, "yellow")
+    show_field(_FLAG_LABELS.get(item.type, ""), item.flag, "yellow")
     say()
     rewrite = "The soul says" if item.type == "doubtful" else "The rewrite"
     columns = {"The note": "\n\n".join(item.notes), rewrite: item.claim}
@@ -45,9 +48,10 @@ def show_item(item: Item, *, most_lines: int | None = None) -> None:
     show_field("From", source_of(item.instances, item.origin))
     show_field("Judge", item.judge)
     show_field("Entry", item.path)
-    if item.diff:
+    # Never cut: whoever accepts has been shown every word that takes effect.
+    if diff := item.wording_diff if brief else item.diff:
         say()
-        show_diff("\n".join(_cut(item.diff.split("\n"), most_lines and 2 * most_lines)))
+        show_diff(diff)
 
 
 def show_field(label: str, text: str, colour: str | None = None, most_lines: int | None = None) -> None:

@@ -16,7 +16,6 @@ from harness.harvest.review.deciding import Decided, Decision
 from harness.harvest.review.inbox import Item, find_item, with_details
 from harness.soul.soul import Soul
 
-_MOST_LINES = 10
 _YES_AND_NO = {
     "proposal": ("accept", "reject"),
     "commit": ("accept", "reject"),
@@ -86,7 +85,7 @@ class Walk:
         heading = f"── {self.position + 1} of {len(self.items)} · {type_of(item)} {item.id} "
         say()
         say(style(heading.ljust(min(width(), 140) - 1, "─"), TYPE_COLOURS[item.type], bold=True))
-        show_item(item, most_lines=_MOST_LINES)
+        show_item(item, brief=True)
         yes, no = _YES_AND_NO[item.type]
         prompt = f"[a]{yes[1:]} [e]dit [r]{no[1:]} [s]kip [A]ll [u]ndo [q]uit [?]"
         while (key := self._ask(prompt, *self.actions)) != "q":
@@ -147,7 +146,18 @@ class Walk:
     def _reject(self, item: Item) -> bool:
         say("Why? Later judges are shown this (Ctrl-C goes back):", end=" ")
         reason = self.keyboard.line()
-        return reason is not None and self._record(deciding.reject(self.soul, [item], reason))
+        if reason is None:
+            say()
+            return False
+        decisions, refusals = deciding.reject(self.soul, [item], reason)
+        if not refusals or not isinstance(refusals[0], reverting.BuiltUponError):
+            return self._record((decisions, refusals))
+        say(refusals[0].message)
+        if self._ask("Take those back too? [y]es [n]o", "y", "n", "escape") != "y":
+            return False
+        for each in reverting.revert(self.soul, item.commit, reason, with_later=True):
+            decisions.append(Decision(each.reverted.sha[:12], "rejected", each.reverted.subject, each.commit))
+        return self._record((decisions, []))
 
     def _accept_all(self, item: Item) -> bool:
         rest = [item, *(self.items[at] for at in self._undecided(range(self.position + 1, len(self.items))))]

@@ -12,6 +12,7 @@ from harness.harvest.judges.base import Neighbour
 from harness.harvest.screen import Screened
 from harness.instance.notes import Note, instances_of
 from harness.instance.receipts import held_notes
+from harness.search.embedding import load_embedder
 from harness.search.index import Index
 from harness.search.similarity import Match, Pool
 from harness.soul.proposals import Proposal, proposals
@@ -66,7 +67,7 @@ class Neighbourhood:
             *(_of_entry(entry.path, entry, item) for entry in entries if entry and entry.active),
             *self._near_proposals(item)[:_OTHERS],
             *self._near_held(item)[:_OTHERS],
-            *(_of_rejection(rejection) for rejection, _ in self.near_rejections(case.text, case.project)[:_OTHERS]),
+            *map(_of_rejection, self._rejections_to_show(item)),
         ]
         return replace(item, case=replace(case, neighbours=tuple(found)))
 
@@ -89,10 +90,19 @@ class Neighbourhood:
 
     def near_rejections(self, text: str, project: Project | None) -> list[tuple[Rejection, Match]]:
         nearest: dict[str, Match] = {}
-        for match in _near(self._rejected, text):
+        for match in _near(self._rejected, text, meaning=0.25):
             nearest.setdefault(match.key.rpartition("/")[0], match)
         found = ((self.rejections[name], match) for name, match in nearest.items())
         return [(rejection, match) for rejection, match in found if rejection.applies_to(project)]
+
+    def _rejections_to_show(self, item: Screened) -> list[Rejection]:
+        """Words alone cannot find a claim that shares none, so without vectors the newest fill the places left."""
+        project = item.case.project
+        shown = {rejection.id: rejection for rejection, _ in self.near_rejections(item.case.text, project)}
+        if self.rejections and not load_embedder():
+            newest = sorted(self.rejections.values(), key=lambda rejection: rejection.entry.text("at"), reverse=True)
+            shown |= {rejection.id: rejection for rejection in newest if rejection.applies_to(project)}
+        return list(shown.values())[:_OTHERS]
 
     def _near_proposals(self, item: Screened) -> list[Neighbour]:
         near = (self.proposals.get(match.key) for match in _near(self._proposed, item.case.text))
@@ -123,8 +133,9 @@ def shown_text(entry: Entry) -> str:
     return shorten(redact(entry.claim), MAX_SHOWN)
 
 
-def _near(pool: Pool, text: str) -> list[Match]:
-    return [match for match in pool.closest(text, 4 * _OTHERS) if match.words >= 0.12 or (match.meaning or 0) >= 0.3]
+def _near(pool: Pool, text: str, meaning: float = 0.3) -> list[Match]:
+    closest = pool.closest(text, 4 * _OTHERS)
+    return [match for match in closest if match.words >= 0.12 or (match.meaning or 0) >= meaning]
 
 
 def _same_project(one: Project | None, other: Project | None) -> bool:

@@ -15,6 +15,7 @@ def promotion_message(item: Screened, verdict: Verdict, draft: Draft, judge: str
     if not quotes and item.evidence.best:
         quotes = [excerpt(item.clean(item.evidence.best.text), item.case.text, 400)]
     notes = [item.note, *confirmed]
+    replaced = draft.entries.get(draft.replaces)
     return Message(
         f"{draft.label}: {draft.subject.title}",
         verdict.reason,
@@ -33,6 +34,7 @@ def promotion_message(item: Screened, verdict: Verdict, draft: Draft, judge: str
             *(("Digest", note.digest) for note in notes),
             *draft.filing.trailers,
         ),
+        replaced.claim if replaced else "",
     )
 
 
@@ -44,4 +46,5 @@ def joined_message(waiting: Message, new: Message, draft: Draft) -> Message:
     sources = [trailer for trailer in new.trailers if trailer[0] in ("Note", "Instance", "Digest")]
     reason = waiting.reason if draft.is_repeat else f"{waiting.reason} Then: {new.reason}"
     notes, evidence = (*waiting.notes, *new.notes)[:20], (*waiting.evidence, *new.evidence)[:5]
-    return Message(f"{label}: {draft.subject.title}", reason, notes, evidence, waiting.adding(*sources).trailers)
+    trailers = waiting.adding(*sources).trailers
+    return Message(f"{label}: {draft.subject.title}", reason, notes, evidence, trailers, waiting.replaced)

@@ -1,6 +1,7 @@
 """Which changes wait for a person, and why."""
 
 from dataclasses import dataclass, field
+from math import log2
 
 from harness.formats.entry import Entry
 from harness.harvest.drafting import Draft
@@ -44,11 +45,18 @@ class Policy:
     def _rejected_before(self, item: Screened, draft: Draft) -> str:
         for text in (draft.wording, item.case.text):
             for rejection, match in self.near.near_rejections(text, item.case.project):
-                if _resembles(match):
+                if resembles(match, len(self.near.rejections)):
                     return f"it resembles what a person rejected ({rejection.path}: {rejection.reason})"
         return ""
 
 
-def _resembles(match: Match) -> bool:
-    """Generous, since a false alarm costs one review and a miss brings back what a person threw out."""
-    return match.words >= 0.3 or (match.meaning or 0) >= 0.42
+def resembles(match: Match, rejections: int) -> bool:
+    """Generous, since a false alarm costs one review and a miss brings back what a person threw out.
+
+    Each rejection is another chance of a false alarm, so the bar rises with their number: one step about halves
+    the chance for one pair of unrelated texts.
+    """
+    steps = min(max(log2(rejections / 4), 0), 4)
+    if match.meaning is None:
+        return match.words >= 0.15 + 0.025 * steps
+    return match.words >= 0.3 or match.meaning >= 0.3 + 0.03 * steps

@@ -1,14 +1,15 @@
 """A soul's commits, filtered and a page at a time, each with where it stands in review."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 from typing import Any, NamedTuple
 
+from harness.formats.listings import is_generated
 from harness.soul import history
 from harness.soul.history import Commit, Standing
-from harness.soul.soul import BRANCH, Soul
+from harness.soul.soul import Soul
 
 
 @dataclass(frozen=True)
@@ -49,19 +50,37 @@ def read_log(soul: Soul, wanted: Filter | None = None, *, skip: int = 0, limit: 
 
 def _matching(soul: Soul, wanted: Filter) -> Iterator[Logged]:
     section = wanted.section and ("skills" if wanted.section == "skills" else f"knowledge/{wanted.section}")
-    places = [(place, touching(soul, place)) for place in (wanted.path.rstrip("/"), section) if place]
+    places = [place.rstrip("/") for place in (wanted.path, section) if place]
+    commits: Iterable[Commit] = history.brief_commits(soul)
+    touched = {}
+    if places:
+        commits = list(commits)
+        touched = touched_paths(soul, commits)
     standing = Standing()
-    for commit in history.brief_commits(soul):
+    for commit in commits:
         standing.see(commit)
-        # A verdict may be about an entry without touching its file, and a person's own commit has no trailers.
-        is_there = all(commit.sha in shas or f"{commit.path}/".startswith(f"{place}/") for place, shas in places)
-        if is_there and _fits(commit, wanted):
+        # A verdict may be about an entry without touching its file.
+        paths = {commit.path, *touched.get(commit.sha, ())}
+        if all(any(f"{path}/".startswith(f"{place}/") for path in paths) for place in places) and _fits(commit, wanted):
             yield Logged(commit, standing.status(commit))
 
 
-def touching(soul: Soul, *places: str) -> set[str]:
-    """The commits that changed any of these files or folders."""
-    return set(soul.git.text("rev-list", "--full-history", "--no-merges", BRANCH, "--", *places).split())
+def touched_paths(soul: Soul, commits: Sequence[Commit]) -> dict[str, set[str]]:
+    """By commit, the files that it changed, generated ones aside. A merge has none of its own.
+
+    A promotion's trailers name its files. Comparing trees for those too takes seconds in a large soul.
+    """
+    named = (each for each in commits if each.outcome in (*history.HARVEST_OUTCOMES, "accept") and each.path)
+    touched = {each.sha: {each.path, *each.message.all("Replaces")} for each in named}
+    others = "".join(f"{each.sha}\n" for each in commits if each.sha not in touched)
+    output = soul.git.run("diff-tree", "--stdin", "-r", "-z", "--root", "--no-renames", stdin=others.encode()).stdout
+    records, sha = iter(output.decode(errors="surrogateescape").split("\0")), ""
+    for record in records:
+        if not record.startswith(":"):
+            sha = record
+        elif not is_generated(path := next(records)):
+            touched.setdefault(sha, set()).add(path)
+    return touched
 
 
 def _fits(commit: Commit, wanted: Filter) -> bool:

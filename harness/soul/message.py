@@ -10,6 +10,7 @@ MAX_QUOTED = 4000
 
 _NOTE_LABEL = "The note said:"
 _EVIDENCE_LABEL = "Evidence from the transcript:"
+_REPLACED_LABEL = "It replaces this claim:"
 _REASON_LABEL = "Why: "
 _TRAILER = re.compile(r"([A-Za-z][\w-]*): (.*)")
 
@@ -21,6 +22,8 @@ class Message:
     notes: tuple[str, ...] = ()
     evidence: tuple[str, ...] = ()
     trailers: tuple[tuple[str, str], ...] = field(default=())
+    # The claim of a superseded entry. Its file only gains a status, so the diff may not show it.
+    replaced: str = ""
 
     def all(self, key: str) -> list[str]:
         return [value for name, value in self.trailers if name == key]
@@ -39,6 +42,8 @@ class Message:
         paragraphs = [one_line(redact(self.subject), 100)]
         if self.reason:
             paragraphs.append(_REASON_LABEL + one_line(redact(self.reason), 1500))
+        if self.replaced:
+            paragraphs.append(_quote(_REPLACED_LABEL, shorten(self.replaced, 600)))
         paragraphs += [_quote(_NOTE_LABEL, note) for note in self.notes]
         paragraphs += [_quote(_EVIDENCE_LABEL, piece) for piece in self.evidence]
         trailers = [f"{key}: {one_line(value, 500)}" for key, value in dict.fromkeys(self.trailers) if value]
@@ -53,7 +58,7 @@ class Message:
         if last and all(last) and not paragraphs[-1].startswith(_REASON_LABEL):
             trailers = tuple((match[1], match[2]) for match in last if match)
             paragraphs.pop()
-        quoted: dict[str, list[str]] = {_NOTE_LABEL: [], _EVIDENCE_LABEL: []}
+        quoted: dict[str, list[str]] = {_NOTE_LABEL: [], _EVIDENCE_LABEL: [], _REPLACED_LABEL: []}
         prose = []
         for paragraph in paragraphs:
             label, *lines = paragraph.split("\n")
@@ -62,7 +67,8 @@ class Message:
             else:
                 prose.append(paragraph.removeprefix(_REASON_LABEL))
         notes, evidence = tuple(quoted[_NOTE_LABEL]), tuple(quoted[_EVIDENCE_LABEL])
-        return cls(" ".join(subject.split()), "\n\n".join(prose), notes, evidence, trailers)
+        replaced = "\n".join(quoted[_REPLACED_LABEL])
+        return cls(" ".join(subject.split()), "\n\n".join(prose), notes, evidence, trailers, replaced)
 
 
 def _quote(label: str, text: str) -> str:

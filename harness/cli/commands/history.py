@@ -110,7 +110,8 @@ def _show_change(soul: Soul, item: Item, as_json: bool) -> None:
         print_json(facts | {"status": status or None})
         return
     heading = f"{type_of(item)} {item.id}"
-    say(style(heading, "cyan"), local_time(item.time), style(status, STATUS_COLOURS.get(status)))
+    mark = status if item.commit else ""
+    say(style(heading, "cyan"), local_time(item.time), style(mark, STATUS_COLOURS.get(mark)))
     show_item(item)
 
 

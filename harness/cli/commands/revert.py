@@ -73,10 +73,8 @@ def show_decisions(context: Context, decisions: list[Decision], refusals: list[S
         say("Nothing waits.")
     for each in decisions if not context.as_json else ():
         if each.commit:
-            say(
-                f"{each.action.capitalize()} {each.id} {each.title}",
-                style(f"(undo: soul revert {each.commit[:8]})", dim=True),
-            )
+            hint = f"({'undo' if each.action == 'rejected' else 'take back'}: soul revert {each.commit[:8]})"
+            say(f"{each.action.capitalize()} {each.id} {each.title}", style(hint, dim=True))
             _show_later(each.later)
         else:
             say(f"{each.id} no longer fits the soul. Its notes are pending again: run `soul harvest`.")

@@ -28,10 +28,10 @@ def review(context: Context, as_list: bool, dropped: bool, web: bool, port: int 
         return
     if port is not None or no_open:
         raise UsageError("--port and --no-open are for the browser.", "Add --web.")
-    soul = context.soul
+    soul, instance = context.soul_and_instance_id()
     items = inbox(soul, context.project) + (dropped_notes(soul) if dropped else [])
-    if context.instance_name:
-        items = [item for item in items if context.instance and context.instance.id in item.instances]
+    if instance:
+        items = [item for item in items if instance in item.instances]
     if context.as_json:
         print_json({"soul": soul.name, "items": [item.as_dict() for item in with_details(soul, items)]})
     elif not items:

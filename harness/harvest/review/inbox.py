@@ -1,6 +1,5 @@
 """Everything that a person has not seen yet, riskiest first."""
 
-import difflib
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
@@ -11,6 +10,7 @@ from harness.base.text import count, first_sentence
 from harness.formats.entry import is_entry_path
 from harness.formats.interface import parse_entry
 from harness.formats.listings import is_generated
+from harness.harvest.review.diffs import unified_diff, wording_diff
 from harness.instance.notes import Note, find_note, instances_of, read_notes
 from harness.instance.receipts import Receipt, held_notes, read_receipt
 from harness.search.staleness import doubtful
@@ -40,7 +40,7 @@ class Item:
     commit: str = ""
     judge: str = ""
     origin: str = ""
-    # Why a proposal waits, or an entry is doubted.
+    # Why a proposal waits or an entry is doubted, or what has overtaken a commit.
     flag: str = ""
     note_ids: list[str] = field(default_factory=list)
     instances: list[str] = field(default_factory=list)
@@ -52,6 +52,8 @@ class Item:
     before: str = ""
     claim: str = ""
     diff: str = ""
+    # The same without sources, digests and other bookkeeping.
+    wording_diff: str = ""
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -78,7 +80,7 @@ def inbox(soul: Soul, project: Project | None) -> list[Item]:
     """`project` is where the files that entries depend on are looked for."""
     items = [
         *(_of_commit(commit, name) for name, commit in history.ref_commits(soul, history.PROPOSALS).items()),
-        *(_of_commit(commit) for commit in reversed(Timeline(soul).unseen())),
+        *_unseen(Timeline(soul)),
         *(_of_entry(path, title, reasons) for path, title, reasons in doubtful(soul, project)),
         *(_of_note(note, receipt) for note, receipt in _held(soul)),
     ]
@@ -145,16 +147,26 @@ def _with_change(item: Item, message: Message, changes: list[FileChange]) -> Ite
         before=parse_entry(old_path, old.decode(errors="replace")).claim if old else "",
         claim=changed_entry(item.path, changes).claim if is_worded else "",
         diff="\n".join(map(unified_diff, changes)),
+        wording_diff="\n".join(filter(None, map(wording_diff, changes))),
     )
 
 
-def unified_diff(change: FileChange) -> str:
-    before, after = ((side or b"").decode(errors="replace").splitlines() for side in (change.before, change.after))
-    old_name, new_name = (
-        f"{side}/{change.path}" if content else "/dev/null"
-        for side, content in (("a", change.before), ("b", change.after))
-    )
-    return "\n".join(difflib.unified_diff(before, after, old_name, new_name, lineterm=""))
+def _unseen(timeline: Timeline) -> list[Item]:
+    """Newest first, so that a change is met before the one that it builds on."""
+    ended = {
+        each.message.get("Replaces") or each.path: each
+        for each in timeline.promotions()
+        if each.message.get("Replaces") or each.outcome == "retire"
+    }
+    position = {each.sha: number for number, each in enumerate(timeline.commits)}
+    items = []
+    for commit in timeline.unseen():
+        item, end = _of_commit(commit), ended.get(commit.path)
+        if end and position[end.sha] < position[commit.sha]:
+            # No instance is given it any more, so it can do little harm.
+            item = replace(item, risk=11, flag=f"overtaken by {end.short} {end.subject}")
+        items.append(item)
+    return items
 
 
 def _held(soul: Soul) -> list[tuple[Note, Receipt]]:

@@ -4,12 +4,14 @@ from contextlib import suppress
 from dataclasses import replace
 
 from harness.base.errors import ConflictError, NotFoundError
+from harness.base.text import first_sentence
+from harness.formats.entry import Entry
 from harness.harvest.drafting import retired
 from harness.harvest.ledger import Contents, Ledger
 from harness.instance.notes import find_note
-from harness.soul.history import Timeline
+from harness.soul.history import FileChange, Timeline
 from harness.soul.message import Message
-from harness.soul.proposals import Proposal
+from harness.soul.proposals import Proposal, changed_entry
 
 
 def rebuild(ledger: Ledger, proposal: Proposal, timeline: Timeline) -> tuple[Contents, Message]:
@@ -22,7 +24,7 @@ def rebuild(ledger: Ledger, proposal: Proposal, timeline: Timeline) -> tuple[Con
         content = ledger.render(entry.changed(name=entry.name) if entry.is_skill else entry)
         changes = [replace(each, path=moved, after=content) if each.path == proposal.path else each for each in changes]
         message = message.without("Entry").adding(("Entry", moved))
-    files = ledger.replay(changes)
+    files = _replay(ledger, changes)
     current = ledger.entry(proposal.path)
     if not is_new and current and not current.active and message.get("Outcome") != "retire":
         raise _overtaken(proposal)
@@ -39,8 +41,29 @@ def rebuild(ledger: Ledger, proposal: Proposal, timeline: Timeline) -> tuple[Con
         path, gone = message.get("Entry"), retired(old)
         files[replaced] = ledger.render(gone) if gone else None
         files[path] = ledger.render(replace(proposal.entry, path=path).changed(supersedes=[replaced]), files[path])
-        message = message.without("Replaces").adding(("Replaces", replaced))
+        message = replace(message, replaced=old.claim).without("Replaces").adding(("Replaces", replaced))
     return files, message
+
+
+def _replay(ledger: Ledger, changes: list[FileChange]) -> Contents:
+    """A description that is only the claim's first sentence cannot conflict: it follows the merged claim."""
+    files: Contents = {}
+    for change in changes:
+        path, current = change.path, ledger.entry(change.path)
+        is_overtaken = change.before and change.after and ledger.tx.read_bytes(path) != change.before
+        proposed = changed_entry(path, [change]) if is_overtaken else None
+        if current and proposed and _is_self_described(current) and _is_self_described(proposed):
+            agreed = ledger.render(proposed.changed(description=current.description), change.after)
+            content = ledger.merge_file(replace(change, after=agreed), ledger.tx.read_bytes(path))
+            merged = changed_entry(path, [replace(change, after=content)])
+            files[path] = ledger.render(merged.changed(description=first_sentence(merged.body)), content)
+        else:
+            files |= ledger.replay([change])
+    return files
+
+
+def _is_self_described(entry: Entry) -> bool:
+    return entry.text("description") == first_sentence(entry.body)
 
 
 def send_back(ledger: Ledger, proposal: Proposal) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from harness.base.errors import ConflictError, SoulError, UsageError
@@ -13,6 +14,7 @@ from harness.harvest.review.remembering import rejection_file
 from harness.harvest.transaction import UncommittedEditsError
 from harness.soul import history
 from harness.soul.history import Commit, FileChange, Timeline
+from harness.soul.log import touched_paths
 from harness.soul.message import Message
 from harness.soul.proposals import changed_entry
 from harness.soul.soul import BRANCH, Soul
@@ -145,16 +147,20 @@ class Reverter:
     def built_on(self, commit: Commit, *, transitively: bool = False) -> list[Commit]:
         """The standing commits since this one that touch its files, newest first."""
         paths = {change.path for change in self._changes(commit)}
-        while paths:
-            options = ("--full-history", "--no-merges", "--date-order")
-            since = history.commits(self.soul, *options, revision=f"{commit.sha}..{BRANCH}", paths=tuple(paths))
-            found = [each for each in since if each.sha not in self.timeline.reverted and each.outcome != "revert"]
-            # A supersession leads on to the entry that replaced it.
-            wider = {each.path for each in found if each.message.get("Replaces") in paths} - paths
-            if not (transitively and wider):
-                return found
-            paths |= wider
-        return []
+        since = set(self.soul.git.text("rev-list", f"{commit.sha}..{BRANCH}").split()) - self.timeline.reverted.keys()
+        found = []
+        for each in reversed(self.timeline.commits):
+            touched = self._touched.get(each.sha, set())
+            if each.sha in since and each.outcome != "revert" and not touched.isdisjoint(paths):
+                found.append(each)
+                # A supersession leads on to the entry that replaced it.
+                if transitively and each.message.get("Replaces") in paths:
+                    paths.add(each.path)
+        return found[::-1]
+
+    @cached_property
+    def _touched(self) -> dict[str, set[str]]:
+        return touched_paths(self.soul, [each for each in self.timeline.commits if each.parents])
 
     def _restore_verified(self, files: Contents, changes: Sequence[FileChange]) -> None:
         """Whoever accepted the wording that goes has not vouched for the wording that comes back."""

@@ -6,6 +6,7 @@ from typing import Any
 from harness.base import clock
 from harness.base.errors import NotFoundError
 from harness.base.project import Project
+from harness.base.text import first_sentence
 from harness.formats.entry import Entry, is_entry_path
 from harness.harvest.review.changes import Change, changes_of
 from harness.harvest.review.fate import Fate, why_note
@@ -13,7 +14,7 @@ from harness.instance.usage import Usage, usage_report
 from harness.soul import history
 from harness.soul.anchors import doubts
 from harness.soul.history import Timeline
-from harness.soul.log import touching
+from harness.soul.log import touched_paths
 from harness.soul.naming import path_in
 from harness.soul.soul import Soul
 
@@ -64,14 +65,15 @@ def why_entry(soul: Soul, path: str, project: Project | None = None) -> Belief:
     timeline = Timeline(soul)
     entry = _entry(soul, path)
     chain = _chain(soul, path, timeline)
-    touched = touching(soul, *chain)
+    touched = {sha for sha, paths in touched_paths(soul, timeline.commits).items() if not paths.isdisjoint(chain)}
     changes = changes_of(soul, timeline, lambda commit: commit.sha in touched or commit.path in chain, path)
     if entry is None and not changes:
         raise NotFoundError(f"The soul {soul.name} has never had {path}.", "Search it with `soul recall QUERY`.")
     if entry is None:
         status = "proposed" if all(each.status == "waiting" for each in changes) else "removed"
         claim = next((each.claim for each in reversed(changes) if each.claim and each.commit.path == path), "")
-        entry = Entry(path, {"type": changes[0].commit.message.get("Kind")}, claim)
+        last = changes[-1].commit
+        entry = Entry(path, {"type": last.message.get("Kind"), "title": first_sentence(claim, 100)}, claim)
     else:
         status = "active" if entry.active else "retired" if chain[-1] == path else "superseded"
     is_served_here = status == "active" and entry.applies_to(project)
