@@ -83,6 +83,9 @@ def decide(chances: dict[str, float], features: Features) -> Relation:
     may_replace = (features["announces_change"] and features["shared"]) or _is_variant(features)
     if chances["unrelated"] > (0.9 if may_replace else UNRELATED_ABOVE):
         return "unrelated"
+    only_value_changed = features["value_changed"] and features["same_subject"] and features["same_order"] > 0.8
+    if only_value_changed and chances["contradicts"] > 0.6:
+        return "contradicts"
     if chances["unrelated"] > SURELY_RELATED_BELOW:
         return "unsure"
     if any(features[name] for name in _CONFLICTS):
