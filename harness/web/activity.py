@@ -6,7 +6,7 @@ from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
 from harness.base import clock
-from harness.instance.notes import instances_of, read_notes
+from harness.instance.notes import instances_of, note_files, read_notes
 from harness.instance.receipts import read_receipt
 from harness.soul.history import Commit, Timeline
 from harness.soul.soul import Soul
@@ -34,7 +34,7 @@ class Period(NamedTuple):
 def activity(soul: Soul, timeline: Timeline, entries: int) -> tuple[str, list[Period]]:
     """The unit and the periods, oldest first. Growth is counted back from `entries`, the number there are now."""
     today = clock.today()
-    events = [*_of_commits(timeline), *_of_receipts(soul)]
+    events = [*_of_commits(timeline), *_of_receipts(soul, timeline)]
     first = min([today - timedelta(_FEWEST_DAYS - 1), *(day for day, _, _ in events)])
     span = (today - first).days
     unit, layout = next((unit, layout) for unit, longest, layout in _UNITS if span <= longest)
@@ -84,10 +84,12 @@ def _growth(commit: Commit) -> int:
     return {"promote": 1, "teach": 1, "retire": -1}.get(commit.outcome, 0)
 
 
-def _of_receipts(soul: Soul) -> Iterator[Event]:
+def _of_receipts(soul: Soul, timeline: Timeline) -> Iterator[Event]:
     """Held and dropped notes make no commit, so only this machine's instances know of them."""
+    committed = {f"{note}.md" for commit in timeline.commits for note in commit.message.all("Note")}
     for instance in instances_of(soul.workspace, soul.name):
-        for receipt in filter(None, map(read_receipt, read_notes(instance))):
+        names = [file.name for file in note_files(instance) if file.name not in committed]
+        for receipt in filter(None, map(read_receipt, read_notes(instance, names))):
             moment = clock.parse_time(str(receipt.get("at")))
             if moment and not str(receipt.get("judge")).startswith("human:"):
                 outcomes = (verdict.get("outcome") for verdict in receipt["verdicts"])

@@ -44,12 +44,7 @@ def page(browser, site):
     """Any test fails where a page logs an error, opens a dialog, or asks for anything but our own server."""
     context = browser.new_context()
     opened, faults = context.new_page(), []
-
-    def allow_only_ours(route):
-        faults.append(route.request.url)
-        route.abort()
-
-    context.route(lambda url: not url.startswith(site.origin + "/"), allow_only_ours)
+    opened.on("request", lambda request: request.url.startswith(site.origin + "/") or faults.append(request.url))
     opened.on("pageerror", lambda error: faults.append(error))
     opened.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
     opened.on("console", lambda message: message.type == "error" and faults.append(message.text))

@@ -1,7 +1,5 @@
 """The flows in real headless Chromium. The `page` fixture also fails a test on any error or outside request."""
 
-import pytest
-
 from harness.harvest.review.inbox import inbox
 from harness.instance.instance import Instance
 from harness.soul.rejections import rejections
@@ -122,13 +120,11 @@ def test_it_works_without_javascript(browser, site, the_soul):
     assert the_soul.entry(made["path"]).accepted_by
 
 
-@pytest.mark.parametrize(("scheme", "width"), [("light", 1200), ("dark", 360)])
-def test_a_note_full_of_html_and_escape_codes_stays_text(page, site, the_soul, workspace, scheme, width):
+def test_a_note_full_of_html_and_escape_codes_stays_text_and_fits_a_phone(page, site, the_soul, workspace):
     instance = Instance(workspace, spawn(NASTY))
     instance.state_path.write_text(NASTY)
     held = promote(NASTY, "-i", instance.id, outcome="hold", reason=NASTY)
-    page.emulate_media(color_scheme=scheme)
-    page.set_viewport_size({"width": width, "height": 740})
+    page.set_viewport_size({"width": 360, "height": 740})
 
     def check(path):
         page.goto(site.url(path))
@@ -136,7 +132,7 @@ def test_a_note_full_of_html_and_escape_codes_stays_text(page, site, the_soul, w
         assert path == "/growth" or "<script>alert(1)</script>" in text, path
         assert not set("\x1b\x07\u202e") & set(page.content()), path
         assert page.locator("main :is(script, img, [href^=javascript])").count() == 0, path
-        assert page.evaluate("document.documentElement.scrollWidth") <= width, path
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
         return text
 
     assert r"\x1b[2J" in check("/") and "{{ 7 * 7 }}" in page.inner_text("main")
@@ -146,5 +142,11 @@ def test_a_note_full_of_html_and_escape_codes_stays_text(page, site, the_soul, w
         check(path)
     for path in ("/instances", f"/instances/{instance.id}", f"/notes/{held['note']}"):
         check(path)
-    red = int(page.evaluate("getComputedStyle(document.body).backgroundColor")[4:].split(",")[0])
-    assert (red < 128) == (scheme == "dark")
+
+
+def test_colours_follow_the_system(page, site):
+    page.goto(site.url())
+    for scheme in ("light", "dark"):
+        page.emulate_media(color_scheme=scheme)
+        red = int(page.evaluate("getComputedStyle(document.body).backgroundColor")[4:].split(",")[0])
+        assert (red < 128) == (scheme == "dark")

@@ -8,7 +8,7 @@ from harness.instance.instance import Instance
 from harness.soul.history import Timeline
 from harness.web.activity import activity
 from tests.support.cli import git, make_project, soul
-from tests.support.harvesting import apply, assert_sound, capture, promote, spawn, verdict
+from tests.support.harvesting import apply, assert_sound, capture, every_git_object, promote, spawn, verdict
 
 PROXY = "The integration tests hang when HTTP_PROXY is set."
 CACHE = "The asset cache is cleared by restarting the bundler."
@@ -137,6 +137,16 @@ def test_an_instance_is_shown_without_its_secrets(site, workspace):
     for path in ("/instances", f"/instances/{instance.id}", f"/notes/{note}"):
         page = site.get(path).html
         assert "[REDACTED]" in page and key not in page and password not in page, path
+
+
+def test_a_held_note_keeps_out_a_secret_that_only_another_note_names(site, the_soul):
+    password = "tr0ub" + "4dor-x91"
+    promote(f"The database takes password={password}", outcome="drop")
+    held = promote(f"The replica also opens with {password}.", outcome="hold")
+    assert password not in site.get("/").html
+    site.post("/accept", id=held["note"])
+    assert [entry.body for entry in the_soul.entries()] == ["The replica also opens with [REDACTED]."]
+    assert password not in every_git_object(the_soul)
 
 
 def test_another_souls_instance_is_not_shown(site):

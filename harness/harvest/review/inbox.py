@@ -11,6 +11,8 @@ from harness.formats.entry import is_entry_path
 from harness.formats.interface import parse_entry
 from harness.formats.listings import is_generated
 from harness.harvest.review.diffs import unified_diff, wording_diff
+from harness.harvest.review.note_secrets import secrets_of
+from harness.instance.instance import Instance
 from harness.instance.notes import Note, find_note, instances_of, read_notes
 from harness.instance.receipts import Receipt, held_notes, read_receipt
 from harness.search.staleness import doubtful
@@ -117,21 +119,28 @@ def find_item(soul: Soul, name: str) -> Item:
         ) from None
     if note.instance.soul != soul.name:
         raise SoulError(f"That note belongs to the soul {note.instance.soul}.", f"Add -s {note.instance.soul}.")
-    return _of_note(note, read_receipt(note) or {"verdicts": []})
+    return _without(secrets_of(note.instance), _of_note(note, read_receipt(note) or {"verdicts": []}))
 
 
 def with_details(soul: Soul, items: list[Item]) -> list[Item]:
     shas = [item.commit for item in items if item.commit]
     messages = {commit.sha: commit.message for commit in history.commits_by_id(soul, shas)}
     changes = history.file_changes(soul.git, shas)
+    holders = {item.instances[0] for item in items if item.type == "held"}
+    secrets = {name: secrets_of(Instance(soul.workspace, name)) for name in holders}
     return [
         _with_change(item, messages[item.commit], changes[item.commit])
         if item.commit
         else replace(item, claim=soul.entry(item.path).claim)
         if item.type == "doubtful"
-        else item
+        else _without(secrets[item.instances[0]], item)
         for item in items
     ]
+
+
+def _without(secrets: set[str], note: Item) -> Item:
+    text = redact(note.notes[0], secrets)
+    return note if text == note.notes[0] else replace(note, title=first_sentence(text, 90), notes=[text])
 
 
 def _with_change(item: Item, message: Message, changes: list[FileChange]) -> Item:

@@ -1,14 +1,14 @@
 """Instances and their notes. These files are stored as they were written, so secrets are taken out here."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from starlette.responses import Response
 
 from harness.base.errors import NotFoundError
 from harness.base.files import read_text_or
-from harness.base.secrets import find_secrets, redact
+from harness.base.secrets import redact
 from harness.base.text import first_sentence
+from harness.harvest.review.note_secrets import secrets_of
 from harness.instance.instance import Instance
 from harness.instance.notes import Note, find_note, instances_of, note_files, read_notes
 from harness.instance.receipts import Receipt, pending_files, read_receipt
@@ -16,8 +16,6 @@ from harness.web.paging import page_of
 from harness.web.site import Visit
 
 _LOG_LINES = 50
-# A secret that one note names as such may stand bare in another. This many of the newest are searched for those.
-_NOTES_SEARCHED = 300
 
 
 class Summary(NamedTuple):
@@ -58,7 +56,7 @@ def show_instance(visit: Visit) -> Response:
     _require_ours(visit, instance)
     page = page_of([file.name for file in reversed(note_files(instance))], visit.page_number)
     notes = sorted(read_notes(instance, page.rows), key=lambda note: note.captured, reverse=True)
-    secrets = _secrets(instance, notes)
+    secrets = secrets_of(instance, notes)
     log = [line for line in redact(read_text_or(instance.log_path), secrets).splitlines() if line.startswith("- ")]
     return visit.show(
         "instance.html",
@@ -74,7 +72,7 @@ def show_instance(visit: Visit) -> Response:
 def show_note(visit: Visit) -> Response:
     note = find_note(visit.soul.workspace, visit.get("note"))
     _require_ours(visit, note.instance)
-    return visit.show("note.html", shown=_shown(note, _secrets(note.instance, [note])))
+    return visit.show("note.html", shown=_shown(note, secrets_of(note.instance, [note])))
 
 
 def _require_ours(visit: Visit, instance: Instance) -> None:
@@ -87,9 +85,3 @@ def _require_ours(visit: Visit, instance: Instance) -> None:
 
 def _shown(note: Note, secrets: set[str]) -> ShownNote:
     return ShownNote(note, redact(note.text, secrets), read_receipt(note))
-
-
-def _secrets(instance: Instance, shown: Iterable[Note]) -> set[str]:
-    newest = read_notes(instance, [file.name for file in note_files(instance)[-_NOTES_SEARCHED:]])
-    texts = {instance.task, instance.state, *(note.text for note in (*shown, *newest))}
-    return {secret for text in texts for secret in find_secrets(text)}
