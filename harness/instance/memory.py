@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Iterable
 from functools import cached_property
 
+from harness.base import notices
 from harness.base.config import Settings
 from harness.base.errors import NotFoundError, UsageError
 from harness.base.project import Project
@@ -41,7 +42,7 @@ class Memory:
         self.instance = instance
         self.settings = settings
         self._project = project or instance.project
-        self._progress = progress
+        self._progress = progress or _announce
 
     @cached_property
     def project(self) -> Project | None:
@@ -130,6 +131,10 @@ class Memory:
         files = sorted(file for file in folder.rglob("*") if file.is_file() and file != folder / "SKILL.md")
         names = [file.relative_to(self.soul.path).as_posix() for file in files[:_MOST_LISTED]]
         return printable(f"Its other files, in {self.soul.path}: {', '.join(names)}") if names else ""
+
+
+def _announce(doing: str, done: int, total: int) -> None:
+    notices.warn(f"Indexing {total:,} entries for search. Later runs read only what has changed.")
 
 
 def give_feedback(

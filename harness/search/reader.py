@@ -70,7 +70,7 @@ class Reader:
         likeness = {}
         if by_meaning:
             hidden = {number for (number,) in self._sql.execute(_IN_SCOPES, (foreign,))}
-            likeness = by_meaning(numbers, hidden, _CANDIDATES // 2 + k)
+            likeness = by_meaning(numbers, hidden, _CANDIDATES + k)
         # Scope is checked again on the way out: another process may have indexed a new project's entry meanwhile.
         rows = self._sql.execute(
             f"SELECT id, words.title, summary, body, written, {_HIT_COLUMNS} FROM entries"

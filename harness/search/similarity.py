@@ -68,7 +68,10 @@ class Pool:
         rows = self._sharing_words(words, wanted)
         cosines = None
         if embedder := None if self._lexical or not is_latin(text) else load_embedder():
-            cosines = self._embedded(embedder) @ embedder.embed([text])[0]
+            import numpy as np
+
+            # Unlike `@`, this starts no threads, which a busy machine would make every query wait for.
+            cosines = np.einsum("td,d->t", self._embedded(embedder), embedder.embed([text])[0])
             rows.update((-cosines).argpartition(min(wanted, len(cosines) - 1))[:wanted].tolist())
         matches = (
             Match(self._keys[row], overlap(words, self._words[row]), None if cosines is None else float(cosines[row]))

@@ -8,6 +8,7 @@ import json
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -54,10 +55,9 @@ class Matrix:
     def __init__(self, database: Database) -> None:
         self._database = database
         stored = database.sql.execute("SELECT id, passages FROM vectors").fetchall()
-        sizes = np.array([len(blob) // (2 * DIMENSIONS) for _, blob in stored], dtype=np.int64)
         self._ids = [number for number, _ in stored]
         self._positions = {number: position for position, number in enumerate(self._ids)}
-        self._starts = np.cumsum(sizes) - sizes
+        self._starts = _starts([len(blob) // (2 * DIMENSIONS) for _, blob in stored])
         packed = np.frombuffer(b"".join(blob for _, blob in stored), dtype=np.float16)
         self._rows = packed.reshape(-1, DIMENSIONS).astype(np.float32)
 
@@ -69,27 +69,37 @@ class Matrix:
             return {}
         readings = [embedder.token_vectors(text) for text in (query.text, *query.clauses)]
         discounts = np.array([1.0, *[CLAUSE_WEIGHT] * len(query.clauses)])
-        by_passage = self._rows @ _pooled(readings).T
+        by_passage = np.einsum("pd,rd->pr", self._rows, _pooled(readings))
         # An entry's first passage says what it is about; its closest passage may hold the detail that is asked for.
         by_reading = (by_passage[self._starts] + 2 * np.maximum.reduceat(by_passage, self._starts)) / 3
         cosines = (by_reading * discounts).max(axis=1)
         cosines[[self._positions[number] for number in hidden if number in self._positions]] = -np.inf
         found = [self._positions[number] for number in among[:_MOST_COMPARED] if number in self._positions]
-        asked = [pieces[1:-1] if len(pieces) > 2 else pieces for pieces in readings]
-        return {
-            self._ids[row]: Likeness(float(cosines[row]), float((self._cover(row, asked) * discounts).max()))
-            for row in {*np.argsort(-cosines)[: min(nearest, _MOST_COMPARED)].tolist(), *found}
-            if np.isfinite(cosines[row])
-        }
+        rows = {*np.argsort(-cosines)[: min(nearest, _MOST_COMPARED)].tolist(), *found}
+        cosine_of = {self._ids[row]: float(cosines[row]) for row in rows if np.isfinite(cosines[row])}
+        query_text = "SELECT id, pieces FROM vectors WHERE id IN (SELECT value FROM json_each(?)) AND length(pieces)"
+        stored = dict(self._database.sql.execute(query_text, (json.dumps(list(cosine_of)),)))
+        covers = (_covers(list(stored.values()), readings) * discounts).max(axis=1) if stored else []
+        return {number: Likeness(cosine_of[number], float(cover)) for number, cover in zip(stored, covers, strict=True)}
 
-    def _cover(self, row: int, readings: "list[Vectors]") -> "Vectors":
-        """For each reading, the mean of its pieces' best cosines. A longer vector is a weightier piece."""
-        blob = self._database.value("SELECT pieces FROM vectors WHERE id = ?", self._ids[row])
-        if not isinstance(blob, bytes) or not blob:
-            return np.zeros(len(readings), dtype=np.float32)
-        signs = np.unpackbits(np.frombuffer(blob, dtype=np.uint8)).reshape(-1, DIMENSIONS).astype(np.float32) * 2 - 1
-        sums = [(signs @ pieces.T).max(axis=0).sum() / np.linalg.norm(pieces, axis=1).sum() for pieces in readings]
-        return np.array([value / _SIGN_SCALE for value in sums], dtype=np.float32)
+
+def _covers(entries: list[bytes], readings: "list[Vectors]") -> "Vectors":
+    """For each entry and reading, the mean of the reading's pieces' best cosines. A longer vector weighs more.
+
+    It is one product, because on a busy machine each call to the matrix library waits for all of its threads.
+    """
+    asked = [pieces[1:-1] if len(pieces) > 2 else pieces for pieces in readings]
+    pieces = np.concatenate(asked)
+    bits = np.unpackbits(np.frombuffer(b"".join(entries), dtype=np.uint8)).reshape(-1, DIMENSIONS)
+    best = np.maximum.reduceat(bits.astype(np.float32) @ pieces.T, _starts([len(e) * 8 // DIMENSIONS for e in entries]))
+    by_reading = _starts([len(each) for each in asked])
+    sums = np.add.reduceat(2 * best - pieces.sum(axis=1), by_reading, axis=1)  # From bits to signs.
+    covers: Vectors = sums / np.add.reduceat(np.linalg.norm(pieces, axis=1), by_reading) / _SIGN_SCALE
+    return covers
+
+
+def _starts(sizes: list[int]) -> list[int]:
+    return [0, *accumulate(sizes)][:-1]
 
 
 def _packed(embedder: Embedder, passages: list[str]) -> tuple[bytes, bytes]:
