@@ -35,10 +35,15 @@ SETTINGS: dict[str, Setting] = {
     "model_retries": Setting(3, "Further tries after a rate limit, a stall or a broken connection."),
     "review": Setting("auto", "Whether a promotion takes effect at once or waits for a person.", ("auto", "gated")),
     "recall_budget": Setting(2000, "Tokens in a prompt for recalled knowledge and the list of skills."),
+    "reflect_every": Setting(3, "Exchanges in a chat between two reflections.", minimum=1),
+    "summarise_at": Setting(20, "Messages in a chat at which the older ones are summarised.", minimum=2),
+    "summarise_keep": Setting(10, "The latest messages, which that summary leaves word for word."),
+    "evolve_after": Setting(10, "Global learnings that have to gather before the character evolves.", minimum=1),
     "harvest_batch": Setting(12, "Notes in one request to a judge.", minimum=1),
     "harvest_parallel": Setting(4, "Requests that a model or command judge gets at once.", minimum=1),
     "harvest_max_turns": Setting(8, "Replies that a model judge may take over one request.", minimum=1),
     "harvest_max_tokens": Setting(1_000_000, "Tokens after which a harvest starts no new request; 0 is no cap."),
+    "sync_timeout": Setting(300, "Seconds that one fetch from, or push to, a soul's remote may take.", minimum=1),
     "judge_timeout": Setting(600, "Seconds that a `command:` judge may take over one request.", minimum=1),
 }
 

@@ -85,6 +85,42 @@ def after(event: Event, read: Callable[[str], str | None]) -> dict[str, str | No
     return files
 
 
+def has_generated_part(text: str) -> bool:
+    return _START in text
+
+
+def hand_written(text: str) -> str:
+    """The file with its generated part emptied."""
+    return _replace(text, "", []) if _START in text else text
+
+
+def merged(path: str, around: str, base: str, ours: str, theirs: str) -> str:
+    """`around`, with a generated part made from two clones' own. It is the same whichever clone is `ours`."""
+    if _START not in around:
+        return around
+    old, *sides = (_dated_lines(text) for text in (base, ours, theirs))
+    new = sorted({line for side in sides for line in side} - set(old))
+    kept = [line for line in old if all(line in side for side in sides)]
+    if path == LOG:
+        headed = [part for day, line in (*new, *kept) for part in (f"## {day}", line)]
+        return _replace(around, "", _prepend_to_log(headed, "", []))
+    by_target: dict[str, str] = {}
+    for _, line in (*kept, *new) if path == ROOT_INDEX else (*new, *kept):
+        by_target.setdefault(link[1] if (link := _LINK.search(line)) else line, line)
+    return _replace(around, "", list(by_target.values())[: None if path == ROOT_INDEX else MAX_LISTED])
+
+
+def _dated_lines(text: str) -> list[tuple[str, str]]:
+    """Each generated line with the day that it stands under, which in an index is empty."""
+    day, found = "", []
+    for line in _generated_lines(text):
+        if line.startswith("## "):
+            day = line[3:].strip()
+        else:
+            found.append((day, line))
+    return found
+
+
 def _prepend_to_log(lines: list[str], day: str, new: list[str]) -> list[str]:
     days: dict[str, list[str]] = {day: list(new)}
     heading = day

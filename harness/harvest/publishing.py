@@ -21,6 +21,10 @@ from harness.instance.instance import Instance
 from harness.instance.receipts import Receipt, write_receipt
 from harness.soul.soul import BRANCH, Soul
 
+SYMLINK = "120000"
+EXECUTABLE = "100755"
+
+_GONE = "000000"
 _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
 
@@ -119,16 +123,19 @@ def update_files(
     written: list[str] = []
     left: dict[str, tuple[str, str]] = {}
     with git.objects() as objects:
-        for path, (mode, before, after) in changes.items():
+        # Deletions go first, since a file may take the place of a folder.
+        for path, (mode, before, after) in sorted(changes.items(), key=lambda change: change[1][0] != _GONE):
             if path in overtaken:
                 continue
             content = objects.blob(after)
             untouched = working_file_is(soul, path, objects.blob(before), adopted.get(path, ""))
             if untouched or (is_generated(path) and working_file_is(soul, path, None)):
-                _write_working_file(soul, path, content)
-                written.append(path)
-            else:
-                left[path] = (mode, after)
+                _write_working_file(soul, path, content, mode)
+                # A symlink from a remote is never made: it is checked out as a small file that names its target.
+                if mode != SYMLINK:
+                    written.append(path)
+                    continue
+            left[path] = (mode, after)
     return written, left
 
 
@@ -172,10 +179,13 @@ def fingerprint(content: bytes | None) -> str:
     return "missing" if content is None else hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
 
 
-def _write_working_file(soul: Soul, path: str, content: bytes | None) -> None:
+def _write_working_file(soul: Soul, path: str, content: bytes | None, mode: str) -> None:
     file = soul.path / path
     if content is not None:
         write_atomic(file, content, durable=False, scratch=soul.path / ".git")
+        bits = file.stat().st_mode & 0o777
+        if bool(bits & 0o100) != (mode == EXECUTABLE):
+            file.chmod(bits | (bits & 0o444) >> 2 if mode == EXECUTABLE else bits & 0o666)
         return
     file.unlink(missing_ok=True)
     with suppress(OSError):

@@ -76,6 +76,8 @@ class Transaction:
         self.base = soul.head()
         self.tip = self.base
         self.plan = Plan()
+        # The git mode for paths that should not keep the one they have, such as 100755 for a new script.
+        self.modes: dict[str, str] = {}
         self._resources = resources
         self._objects = resources.enter_context(git.objects())
         self._written: dict[str, bytes | None] = {}
@@ -133,13 +135,18 @@ class Transaction:
     def commit(self, files: Files, message: Message, author: Identity = HARVESTER, *, merging: str = "") -> str:
         """Adds a commit to main and returns its id. None deletes a file; `merging` is a second parent."""
         contents = {path: _encode(content) for path, content in files.items()}
-        # Hand edits to a generated file stop nothing: they stay in the working folder, and out of the commit.
-        for path in filterfalse(is_generated, contents):
-            self.require_clean(path)
+        self._require_writable(contents)
         self.tip = self._import(_SCRATCH_REF, contents, message, author, merging)
         self._written |= contents
         self.plan.refs[BRANCH] = (self.base, self.tip)
         return self.tip
+
+    def fast_forward(self, commit: str, files: Mapping[str, bytes | None]) -> None:
+        """Moves main on to a commit that descends from it. `files` are those that differ there."""
+        self._require_writable(files)
+        self.tip = commit
+        self._written |= files
+        self.plan.refs[BRANCH] = (self.base, self.tip)
 
     def commit_aside(self, files: Files, message: Message, author: Identity = HARVESTER) -> str:
         """A commit on top of main that main does not get. Keep it with `move_ref`."""
@@ -161,6 +168,17 @@ class Transaction:
             if self._importer.returncode:
                 raise self.git.failure("fast-import", errors)
 
+    def _require_writable(self, files: Mapping[str, bytes | None]) -> None:
+        gone = [path for path, content in files.items() if content is None]
+        # Hand edits to a generated file stop nothing: they stay in the working folder, and out of the commit.
+        for path in filterfalse(is_generated, files):
+            try:
+                self.require_clean(path)
+            except UncommittedEditsError:
+                # A file that turns into a folder, or the reverse, is in its own way only until it has gone.
+                if not any(path.startswith(f"{old}/") or old.startswith(f"{path}/") for old in gone):
+                    raise
+
     def _committed(self, path: str) -> bytes | None:
         return self._objects.blob(self.tree[path][1]) if path in self.tree else None
 
@@ -181,7 +199,8 @@ class Transaction:
         ]
         for path, content in files.items():
             publishing.working_path(self.soul, path)
-            mode = b"100755" if self.tree.get(path, ("",))[0] == "100755" else b"100644"
+            was_executable = self.tree.get(path, ("",))[0] == "100755"
+            mode = self.modes.get(path, "100755" if was_executable else "100644").encode()
             quoted = b'"%s"' % re.sub(rb'["\\\n]', lambda match: b"\\%03o" % match[0][0], os.fsencode(path))
             parts.append(
                 b"D %s\n" % quoted if content is None else b"M %s inline %s\n%s" % (mode, quoted, _data(content))

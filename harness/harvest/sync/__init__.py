@@ -1,0 +1,1 @@
+"""Sharing a soul through a git remote."""

@@ -1,0 +1,157 @@
+"""Talking to the remote. This is the only network code in a sync, and it never runs under the soul's lock."""
+
+import os
+import re
+import subprocess
+from collections.abc import Mapping
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from harness.base.errors import GitError, UsageError
+from harness.base.git import Git
+from harness.base.secrets import redact
+from harness.base.text import one_line
+
+TRACKING = "refs/remotes/origin/"
+MAIN = "main"
+NOTES = "soul/notes/"
+# Starts the id of each instance that stands in for one on another machine.
+COLLECTED = "remote-"
+
+_CREDENTIALS = re.compile(r"(?<=://)(.*)@")
+_QUERY = re.compile(r"\?(\S+)")
+_LOST_RACE = re.compile(
+    r"fetch first|non-fast-forward|stale info|failed to update ref|cannot lock ref|incorrect old value|failed to lock"
+)
+_DENIED = re.compile(r"(?i)denied|not allowed|authentication failed|could not read (username|password)|error: 40[13]")
+
+
+class RemoteError(GitError):
+    """The remote cannot be reached, or holds something that a soul may not."""
+
+
+class Refusal(NamedTuple):
+    reason: str
+    # Another machine's push came first.
+    lost_race: bool = False
+
+
+def without_credentials(url: str) -> str:
+    return _QUERY.sub("", _CREDENTIALS.sub("", url))
+
+
+class Remote:
+    """`origin`. Branches are named without refs/heads/."""
+
+    def __init__(self, git: Git, timeout: int) -> None:
+        self.git = git
+        self.url = git.text("config", "remote.origin.url", check=False)
+        self._timeout = timeout
+
+    @property
+    def name(self) -> str:
+        return without_credentials(self.url)
+
+    def point_at(self, url: str) -> None:
+        """Forgets what the last remote held."""
+        if not url.strip() or url.startswith("-") or not url.isprintable():
+            raise UsageError("That is not the address of a git repository.", "Give a URL or a folder.")
+        # git would take a relative folder from inside the soul.
+        is_folder = ":" not in url.partition("/")[0]
+        self.url = os.path.abspath(os.path.expanduser(url)) if is_folder else url
+        settings = {
+            "remote.origin.url": self.url,
+            "remote.origin.fetch": f"+refs/heads/*:{TRACKING}*",
+            "branch.main.remote": "origin",
+            "branch.main.merge": "refs/heads/main",
+        }
+        for key, value in settings.items():
+            self.git.run("config", "--replace-all", key, value)
+        forget = "".join(f"delete {TRACKING}{name}\n" for name in self.branches())
+        self.git.run("update-ref", "--no-deref", "--stdin", stdin=forget.encode())
+
+    def branches(self, prefix: str = "") -> dict[str, str]:
+        """As of the last fetch or push, by the rest of their names."""
+        rows = self.git.text("for-each-ref", "--format=%(refname) %(objectname)", TRACKING + prefix).splitlines()
+        return {ref.removeprefix(TRACKING + prefix): sha for ref, sha in map(str.split, rows)}
+
+    def fetch(self) -> str | None:
+        """Returns the remote's main, if it has one."""
+        checks = ("-c", "fetch.fsckObjects=true", "-c", "gc.auto=0", "-c", "maintenance.auto=false")
+        options = ("--prune", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--refmap=")
+        # A pattern may match nothing, as on an empty remote. With no `+`, a rewritten main is refused.
+        specs = (f"refs/heads/{MAIN}*:{TRACKING}{MAIN}*", f"+refs/heads/soul/*:{TRACKING}soul/*")
+        code, _, said = self._run(*checks, "fetch", *options, "origin", *specs)
+        if re.search(rf"\[rejected\] +{MAIN} +->", said):
+            raise RemoteError(
+                f"main has been rewritten on {self.name}, and a merge would bring back what was removed.",
+                "Clone it afresh; or, to merge all the same, name the remote again with `soul sync --remote URL`.",
+            )
+        if "fsck" in said:
+            raise RemoteError(
+                f"{self.name} holds an unsafe or damaged object: {_gist(said)}", "Have its owner remove that commit."
+            )
+        if code and (code != 1 or "[rejected]" not in said or "error:" in said):
+            raise self._unreachable(said)
+        return self.git.resolve(TRACKING + MAIN)
+
+    def push(self, updates: Mapping[str, str | None], *, replacing: bool = False) -> dict[str, Refusal]:
+        """Returns what was refused. None deletes a branch. `replacing` overwrites what the last fetch saw, only."""
+        if not updates:
+            return {}
+        seen = self.branches() if replacing else {}
+        leases = [f"--force-with-lease=refs/heads/{name}:{seen.get(name, '')}" for name in updates if replacing]
+        specs = [f"{sha or ''}:refs/heads/{name}" for name, sha in updates.items()]
+        options = ("--porcelain", "--no-follow-tags", "--recurse-submodules=no", "--no-signed")
+        code, output, said = self._run("push", *options, *leases, "origin", *specs)
+        if not code:
+            return {}
+        refusals = {}
+        explanation = _gist("\n".join(line for line in said.splitlines() if line.startswith("remote:")))
+        for _, spec, summary in (row.split("\t", 2) for row in output.splitlines() if row.startswith("!\t")):
+            reason = summary.partition("(")[2].removesuffix(")") or summary
+            refusals[spec.rpartition(":refs/heads/")[2]] = Refusal(
+                f"{reason}: {explanation}" if explanation else reason, bool(_LOST_RACE.search(summary))
+            )
+        if not refusals and not _DENIED.search(said):
+            raise self._unreachable(said)
+        return refusals or dict.fromkeys(updates, Refusal(_gist(said)))
+
+    def _run(self, *args: str) -> tuple[int, str, str]:
+        with self.git.start(*args, env={} if os.isatty(0) else self._without_prompts()) as process:
+            try:
+                output, errors = process.communicate(timeout=self._timeout)
+            except subprocess.TimeoutExpired:
+                process.terminate()
+                raise RemoteError(
+                    f"{self.name} did not answer within {self._timeout} s.",
+                    "Try again, or raise the setting sync_timeout. Nothing was lost.",
+                ) from None
+        return process.returncode, output.decode(errors="replace"), self._scrub(errors.decode(errors="replace"))
+
+    def _without_prompts(self) -> dict[str, str]:
+        """git and ssh ask on /dev/tty, whatever their input is, and from cron nobody answers."""
+        quiet = {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never", "SSH_ASKPASS": ""}
+        own = os.environ.get("GIT_SSH_COMMAND") or self.git.text("config", "core.sshCommand", check=False)
+        ssh = own or ("" if os.environ.get("GIT_SSH") else "ssh")
+        return quiet | ({"GIT_SSH_COMMAND": f"{ssh} -o BatchMode=yes"} if re.match(r"(\S*/)?ssh(\s|$)", ssh) else {})
+
+    def _scrub(self, text: str) -> str:
+        text = re.sub(r"(?<=://)[^\s/]*@", "", text.replace(self.url, self.name))
+        hidden = [match[1] for pattern in (_CREDENTIALS, _QUERY) if (match := pattern.search(self.url))]
+        for secret in (*hidden, *(each.partition(":")[2] for each in hidden)):
+            if len(secret) > 3:
+                text = text.replace(secret, "***").replace(unquote(secret), "***")
+        return redact(text)
+
+    def _unreachable(self, said: str) -> RemoteError:
+        return RemoteError(
+            f"Cannot reach {self.name}: {_gist(said)}",
+            "Check the address and your access. Without a terminal no password is asked for, "
+            "so use an SSH key or a git credential helper. Nothing was lost.",
+        )
+
+
+def _gist(said: str) -> str:
+    lines = (re.sub(r"^(?:(?:remote|fatal|error): ?)+", "", line) for line in said.partition("\n\n")[0].splitlines())
+    return one_line(" ".join(line for line in lines if not line.startswith("hint:")), 400)
