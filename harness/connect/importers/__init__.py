@@ -1,0 +1,1 @@
+"""Readers of what other tools keep. They only read; harness.harvest.importing writes."""

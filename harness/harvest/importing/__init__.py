@@ -1,0 +1,1 @@
+"""Writing what an importer has read into a soul."""
