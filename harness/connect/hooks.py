@@ -53,7 +53,7 @@ def finish_session(workspace: Workspace, soul_name: str | None, host: str, paylo
     from harness.harvest.pipeline import harvest
 
     soul, instance = _open(workspace, soul_name, host, payload)
-    if instance.is_live:
+    if instance.is_live or (os.environ.get(RUNTIME) and instance.record.get("runtime")):
         return  # Its launcher harvests it.
     instance.update(status="done", ended=clock.stamp())
     abandoned = [each for each in sessions.open_sessions(soul) if sessions.idle_seconds(each) > _ABANDONED_SECONDS]
