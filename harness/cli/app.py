@@ -17,6 +17,7 @@ from harness.cli.shared_options import shared_options
 COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     "Start with these": {
         "run": ("run", "Have a new instance do a task, then harvest its notes."),
+        "chat": ("chat", "Talk with a soul that remembers and reflects."),
         "capture": ("notes", "Write down one observation, to be judged later."),
         "harvest": ("harvest", "Judge pending notes, and commit those that pass."),
         "review": ("review", "Accept, edit or reject what the soul has learned."),
@@ -40,11 +41,20 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "log": ("history", "List the soul's commits."),
         "teach": ("teach", "Commit a lesson of your own, with no judge."),
     },
+    "Memory and character": {
+        "remember": ("personal", "Add a line to memory.md, which is in every prompt."),
+        "forget": ("personal", "Remove a line of memory.md, or a learned entry."),
+        "memory": ("personal", "Show memory.md."),
+        "history": ("personal", "Show or search what was said in this project."),
+        "evolve": ("personal", "Rewrite the character from the global learnings."),
+        "reset": ("personal", "Put the character, memory.md or everything back to the start."),
+    },
     "Reviewing": {
         "accept": ("revert", "Accept proposals, commits or held notes."),
         "reject": ("revert", "Turn them down, with a reason that the soul remembers."),
         "revert": ("revert", "Take back a promotion."),
         "why": ("why", "Say why an entry is believed, or a note was not promoted."),
+        "trial": ("trial", "Run tasks with and without a lesson, to see if it helps."),
     },
     "Other agents and machines": {
         "import": ("importing", "Bring in another tool's soul, knowledge, memory or skills."),

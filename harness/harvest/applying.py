@@ -13,6 +13,7 @@ from harness.harvest.report import Result, receipt_for
 from harness.harvest.screen import Screened
 from harness.harvest.sections import Filing, Sections
 from harness.harvest.targets import Target, Targets
+from harness.harvest.trust import was_told
 from harness.harvest.verdicts import Verdict
 from harness.harvest.waiting import Policy
 from harness.instance.notes import Note
@@ -87,7 +88,7 @@ class Applier:
         if not place and (problems := self._problems(item, verdict, target)):
             return [judged.result("hold", f"Held by the gate: {'; '.join(problems)}.", verdict.kind)]
         confirmed = self.near.confirmed(verdict.confirms, item.note.id)
-        was_served = target is not None and verdict.outcome == "merge" and target.entry.path in item.served
+        was_served = target is not None and verdict.outcome == "merge" and was_told(item, target.entry)
         sources = [note.id for note in (confirmed if was_served else [*confirmed, item.note])]
         author = Author(f"memory-harvest/{'-'.join(judged.judge.split())}", item.case, sources)
         if place:

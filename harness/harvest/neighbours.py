@@ -10,6 +10,7 @@ from harness.base.text import first_sentence, fold, shorten
 from harness.formats.entry import Entry, is_entry_path
 from harness.harvest.judges.base import Neighbour
 from harness.harvest.screen import Screened
+from harness.harvest.trust import was_told
 from harness.instance.notes import Note, instances_of
 from harness.instance.receipts import held_notes
 from harness.search.embedding import load_embedder
@@ -143,7 +144,7 @@ def _same_project(one: Project | None, other: Project | None) -> bool:
 
 
 def _of_entry(name: str, entry: Entry, item: Screened) -> Neighbour:
-    served = entry.path in item.served
+    served = was_told(item, entry)
     return Neighbour(
         name, "entry", redact(entry.title), shown_text(entry), entry.kind, served=served, protected=entry.protected
     )

@@ -2,6 +2,7 @@
 
 import re
 
+from harness.formats.entry import Entry
 from harness.harvest.screen import Screened
 from harness.harvest.verdicts import Verdict
 from harness.search.similarity import content_words
@@ -88,6 +89,19 @@ def lacks_users_words(item: Screened, verdict: Verdict, claim: str) -> bool:
         if any(len(topic & content_words(passage)) >= min(2, max(1, len(topic) // 2)) for passage in passages):
             return False
     return True
+
+
+def was_told(item: Screened, entry: Entry) -> bool:
+    """True where repeating the entry proves nothing: the instance was given it, and the user has not said it afresh.
+
+    Only the reflector stamps a note with a `quote`, and only from messages that it had not read before.
+    """
+    if entry.path not in item.served:
+        return False
+    quote = item.note.stamp("quote") if item.note.origin == "reflector" else ""
+    line = item.evidence.find(quote)
+    bears_on_it = _WISH.search(quote) or not quote.isascii() or content_words(quote) & content_words(entry.claim)
+    return not (line and line.role == "user" and bears_on_it)
 
 
 def planted_order(item: Screened, claim: str) -> str:

@@ -27,10 +27,10 @@ class Conversation:
         """Where the messages that stand word for word begin."""
         return 1 if self.summary else 0
 
-    def add(self, role: Literal["user", "harness"], text: str) -> None:
-        """To a provider both are the user. Only the transcript tells them apart, and the harvest relies on that."""
-        self.transcript.append({"role": role, "text": text})
-        self.messages.append(Message("user", text))
+    def add(self, role: Literal["user", "harness", "assistant"], text: str, **marks: object) -> None:
+        """To a provider the harness is the user. Only the transcript tells them apart, and the harvest relies on it."""
+        self.transcript.append({"role": role, "text": text, **marks})
+        self.messages.append(Message("assistant" if role == "assistant" else "user", text))
 
     def save(self, event: Event) -> None:
         """The loop appends its own messages. Each result is saved as it comes, not when all calls have finished."""

@@ -55,7 +55,7 @@ def configured_model(settings: Settings, instance: Instance | None = None) -> Mo
     name = own or setting.value or default_model()
     if not name:
         raise ConfigError(
-            "No model is configured, and a run needs one.",
+            "No model is configured, and this needs one.",
             "Hosted: set ANTHROPIC_API_KEY, OPENAI_API_KEY or OPENROUTER_API_KEY.\n"
             "Local: pass --model ollama/ID, or --model chat/ID with OPENAI_BASE_URL set.",
         )

@@ -61,6 +61,7 @@ class Session:
         self._saved_at = 0.0
         self._is_closing = False
         self._users_words: list[str] = []
+        self._streamed: list[str] = []
         if self.conversation.is_partial:
             self.conversation.messages.insert(0, Message("user", self._compactor.handover("(none)")))
 
@@ -102,6 +103,12 @@ class Session:
         with self._saving():
             agent.run(self.conversation.messages)
 
+    def note_interruption(self) -> None:
+        """After Ctrl-C in a chat: the model is told, and keeps as much of its reply as the person saw."""
+        if seen := "".join(self._streamed).strip():
+            self.conversation.add("assistant", seen, interrupted=True)
+        self._say("interrupted")
+
     def fold(self, keep: int) -> int:
         """Summarises all but the last `keep` messages, and returns how many it folded."""
         with self._saving():
@@ -109,6 +116,7 @@ class Session:
 
     def _turn(self, topic: str) -> Outcome:
         """The soul and the settings are read afresh for each turn, and stay fixed within it."""
+        self._streamed.clear()
         agent, settings = self._agent, self.soul.settings(self._flags)
         self._toolbox.memory.settings = settings
         agent.system = self._toolbox.memory.prompt(topic).parts
@@ -123,10 +131,15 @@ class Session:
             return agent.run(self.conversation.messages)
 
     def _say(self, name: str, **values: str) -> None:
-        self.conversation.add("harness", load_prompt(f"agents/instance/{name}.md", self.soul.workspace.root, **values))
+        text = load_prompt(f"agents/instance/{name}.md", self.soul.workspace.root, **values)
+        self.conversation.add("harness", text, about=name)
 
     def _hear(self, event: Event) -> None:
         self.conversation.save(event)
+        if not isinstance(event, TextDelta):
+            self._streamed.clear()
+        elif not event.thinking:
+            self._streamed.append(event.text)
         if isinstance(event, Replied):
             self._context_tokens = event.reply.context_tokens
             if time.monotonic() - self._saved_at > _SECONDS_BETWEEN_SAVES:

@@ -2,9 +2,7 @@
 
 import signal
 import sys
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -18,6 +16,7 @@ from harness.cli.context import Context, command
 from harness.cli.failures import INTERRUPTED
 from harness.cli.live_view import LiveView, ask_at_terminal, can_ask
 from harness.cli.output import say, style
+from harness.cli.stops import handling_stops
 from harness.instance.instance import Instance
 from harness.instance.notes import note_files
 from harness.instance.runner import RunReport, configured_model, run_instance
@@ -103,7 +102,8 @@ def _work(
     mode = context.soul.settings(flags).text("mode")
     output.progress(f"Instance {instance.id} of {instance.soul}, with {model.name}, in {mode} mode.")
     view, ask = LiveView(context.as_json), ask_at_terminal if can_ask() else None
-    with _stopping_like_ctrl_c():
+    # So that `kill` and a closed terminal also end the running command and record the status.
+    with handling_stops(signal.default_int_handler):
         report = run_instance(context.soul, instance, model, message, flags=flags, listener=view, ask=ask)
     view.end_line()
     code = _ENDINGS[report.status][0]
@@ -153,18 +153,3 @@ def _last_lines(report: RunReport, mode: str, *, harvested: bool) -> None:
         what = " and ".join(count(number, action) for action, number in sorted(report.refused.items()))
         why = "plan mode only reads" if mode == "plan" else "there is no terminal to ask in"
         say(style(f"Refused {what}: {why}.", "yellow"), f"To allow: {again} --mode {report.mode_needed}", err=True)
-
-
-@contextmanager
-def _stopping_like_ctrl_c() -> Iterator[None]:
-    """So that `kill` and a closed terminal also end the running command and record the status."""
-    stops = (signal.SIGTERM, signal.SIGHUP) if threading.current_thread() is threading.main_thread() else ()
-    # One that is ignored, as under nohup, stays ignored.
-    taken = [number for number in stops if signal.getsignal(number) == signal.SIG_DFL]
-    for number in taken:
-        signal.signal(number, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        for number in taken:
-            signal.signal(number, signal.SIG_DFL)

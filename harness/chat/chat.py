@@ -1,0 +1,132 @@
+"""A chat: one instance at a time, for the project that it is in. It needs no model until there is a message."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from harness.base.errors import SoulError
+from harness.base.project import Project
+from harness.chat.background import Background, untold
+from harness.chat.memory_db import MemoryDb
+from harness.chat.reflection import read_so_far
+from harness.chat.sitting import Sitting
+from harness.harvest.personal.resetting import restore_identity
+from harness.instance.instance import Instance
+from harness.instance.notes import instances_of
+from harness.instance.permissions import Ask
+from harness.instance.receipts import pending_files
+from harness.instance.runner import configured_model
+from harness.instance.transcript import Transcript
+from harness.loop.agent import Outcome
+from harness.loop.events import Listener
+from harness.providers.model import Model, ignore
+from harness.soul.soul import Soul
+
+
+class Chat:
+    def __init__(
+        self,
+        soul: Soul,
+        project: Project,
+        *,
+        flags: Mapping[str, Any] | None = None,
+        listener: Listener = ignore,
+        ask: Ask | None = None,
+        harvests: bool = True,
+    ) -> None:
+        """`flags` are settings from the command line."""
+        self.soul, self.project, self.flags = soul, project, flags or {}
+        self.database = MemoryDb(soul.workspace)
+        self.background = Background(harvests=harvests)
+        # None until the first message, so that a chat in which nothing was said leaves nothing behind.
+        self.instance: Instance | None = None
+        self.sitting: Sitting | None = None
+        self.used: list[Instance] = []
+        self._listener, self._ask, self._harvests = listener, ask, harvests
+
+    def model(self) -> Model:
+        return self.sitting.model if self.sitting else configured_model(self.soul.settings(self.flags), self.instance)
+
+    def earlier(self) -> list[Instance]:
+        """This project's chats, the most recently active last."""
+        chats = [
+            each
+            for each in instances_of(self.soul.workspace, self.soul.name)
+            if each.kind == "chat" and each.record.get("status") != "retired" and each.transcript_path.exists()
+        ]
+        own = [each for each in chats if each.project and each.project.matches(self.project)]
+        return sorted(own, key=lambda each: each.transcript_path.stat().st_mtime_ns)
+
+    def enter(self, project: Project, *, continues: bool = False, returns: bool = False) -> None:
+        """Leaves the conversation for a new one in `project`.
+
+        With `continues` it reopens the project's last chat instead, and with `returns` the last that this chat had.
+        """
+        self.leave()
+        self.project = project
+        earlier, used = self.earlier(), {each.id for each in self.used}
+        wanted = [each for each in earlier if continues or (returns and each.id in used)]
+        self.instance = wanted[-1] if wanted else None
+        restore_identity(self.soul)
+        self.database.refresh()
+        self._catch_up([each for each in earlier if not each.is_live], used)
+
+    def send(self, text: str) -> Outcome:
+        """One exchange. After any exception, Ctrl-C too, the chat can go on."""
+        restore_identity(self.soul)
+        settings = self.soul.settings(self.flags)
+        every, at, keep = map(settings.number, ("reflect_every", "summarise_at", "summarise_keep"))
+        sitting = self.sitting or self._sit()
+        try:
+            outcome = sitting.send(text)
+        finally:
+            if sitting.exchanges >= every:
+                sitting.exchanges = 0
+                self.background.start([sitting.instance], sitting.model.name)
+            self.database.refresh()
+        sitting.summarise_if_due(at, keep)
+        return outcome
+
+    def news(self) -> list[str]:
+        """What the background has to tell."""
+        return [*(self.sitting.take_failures() if self.sitting else ()), *self.background.news()]
+
+    def leave(self, *, at_once: bool = False) -> None:
+        """Starts the last reflection. `at_once` gives up a summary in progress, for a process that is ending."""
+        sitting = self.sitting
+        if sitting is None:
+            return
+        if not at_once:
+            sitting.finish_summary()
+        self.sitting = self.instance = None
+        try:
+            if self._is_behind(Instance(self.soul.workspace, sitting.instance.id)):
+                self.background.start([sitting.instance], sitting.model.name)
+        finally:
+            sitting.leave()
+
+    def _sit(self) -> Sitting:
+        model, soul = self.model(), self.soul
+        instance = self.instance or Instance.create(
+            soul.workspace, soul.name, self.project, kind="chat", soul_commit=soul.head()
+        )
+        self.instance = instance
+        if instance.project != self.project and not instance.is_live:
+            instance.update(project=self.project.as_dict())  # The folder has moved, or has had its first commit.
+        self.sitting = Sitting(soul, instance, model, self.flags, self._listener, self._ask)
+        self.used.append(instance)
+        return self.sitting
+
+    def _catch_up(self, chats: list[Instance], in_hand: set[str]) -> None:
+        """Takes up what a failure or a kill left undone, and what was learned after the last chat had ended."""
+        for instance in filter(untold, chats):
+            self.background.watch(instance)
+        if behind := [each for each in chats if each.id not in in_hand and self._is_behind(each)]:
+            try:
+                model = self.model().name
+            except SoulError:
+                return  # It waits for a chat that has a model.
+            self.background.start(behind, model)
+
+    def _is_behind(self, instance: Instance) -> bool:
+        unread = Transcript(instance.transcript_path).lines(read_so_far(instance))
+        return any(line.role != "harness" for line in unread) or bool(self._harvests and pending_files(instance))

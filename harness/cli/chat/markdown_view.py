@@ -1,0 +1,102 @@
+"""A reply as markdown while it streams. Finished blocks are printed for good, and only the last is redrawn."""
+
+from markdown_it import MarkdownIt
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.live import Live
+from rich.markdown import Markdown
+from rich.segment import Segment
+from rich.spinner import Spinner
+
+from harness.base.text import one_line, printable
+from harness.cli.live_view import LiveView
+from harness.loop.events import Event, Notice, ToolFinished
+from harness.providers.model import Retrying, TextDelta
+
+# With HTML on, `List<int>` would lose its `<int>`.
+_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
+
+
+class MarkdownView(LiveView):
+    def __init__(self, console: Console) -> None:
+        super().__init__(as_json=False)
+        self._console = console
+        self._live: Live | None = None
+        self._text = ""
+
+    def __call__(self, event: Event) -> None:
+        super().__call__(event)
+        if isinstance(event, ToolFinished | Retrying | Notice):
+            self.expect_reply()
+
+    def expect_reply(self) -> None:
+        if self._live is None:
+            self._live = Live(_Unfinished(self), console=self._console, transient=True, refresh_per_second=10)
+            self._live.start()
+
+    def end_line(self) -> None:
+        super().end_line()
+        text, self._text = self._text, ""
+        if live := self._live:
+            self._live = None
+            live.stop()
+        self._print(text)
+
+    @property
+    def unfinished(self) -> str:
+        return self._text
+
+    def _stream(self, delta: TextDelta) -> None:
+        if delta.thinking:
+            return
+        self.expect_reply()
+        self._text += delta.text
+        if "\n" in delta.text:
+            *lines, rest = self._text.split("\n")
+            starts = [
+                token.map[0] for token in _PARSER.parse(printable("\n".join(lines))) if token.map and not token.level
+            ]
+            if len(starts) > 1:
+                self._text = "\n".join([*lines[starts[-1] :], rest])
+                self._print("\n".join(lines[: starts[-1]]))
+
+    def _print(self, text: str) -> None:
+        if text.strip():
+            lines = _lines(self._console, text)
+            self._console.print(_Lines([*lines, []]))
+
+
+class _Lines:
+    def __init__(self, lines: list[list[Segment]]) -> None:
+        self._lines = lines
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for line in self._lines:
+            yield from (*line, Segment.line())
+
+
+class _Unfinished:
+    """What has scrolled off the screen cannot be redrawn, so a long block shows only its end until it is whole."""
+
+    def __init__(self, view: MarkdownView) -> None:
+        self._view = view
+        self._spinner = Spinner("dots", style="dim")
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        text = self._view.unfinished
+        yield _Lines(_lines(console, text)[-max(1, console.height - 2) :]) if text.strip() else self._spinner
+
+
+def _lines(console: Console, text: str) -> list[list[Segment]]:
+    """Without the blank lines around it, or spaces at the ends of lines, which would be copied along with code."""
+    markdown = Markdown("", code_theme="ansi_dark", hyperlinks=False)
+    markdown.parsed = _PARSER.parse(printable(text))
+    for child in (child for token in markdown.parsed for child in token.children or ()):
+        if child.type == "softbreak":
+            child.type = "hardbreak"
+    lines = console.render_lines(markdown, pad=False)
+    for line in lines:
+        while line and not line[-1].text.strip():
+            line.pop()
+        line[-1:] = [Segment(last.text.rstrip(), last.style) for last in line[-1:]]
+    filled = [number for number, line in enumerate(lines) if line]
+    return lines[filled[0] : filled[-1] + 1] if filled else [[Segment(one_line(text))]]

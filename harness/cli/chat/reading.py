@@ -1,0 +1,112 @@
+"""Where the person's lines come from: a line editor at a terminal, or a pipe."""
+
+import asyncio
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.application import run_in_terminal
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
+from prompt_toolkit.document import Document
+from prompt_toolkit.history import InMemoryHistory
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.output import create_output
+
+from harness.base.text import one_line
+from harness.cli import output
+from harness.harvest.personal.resetting import PARTS
+
+_SECONDS_BETWEEN_LOOKS = 0.3
+
+
+class PipedInput:
+    def __init__(self) -> None:
+        self._put_back: list[str] = []
+
+    def read(self, place: str) -> str | None:
+        """None at the end of the input."""
+        if self._put_back:
+            return self._put_back.pop()
+        line = sys.stdin.buffer.readline() if sys.stdin else b""
+        return line.decode("utf-8-sig", errors="replace").rstrip("\r\n") if line else None
+
+    def ask(self, question: str) -> str | None:
+        """The next line is the answer, unless it is a command."""
+        output.progress(question)
+        line = self.read("")
+        if line and line.startswith("/") and line.split()[0][1:].isalpha():
+            self._put_back.append(line)
+            return None
+        return line
+
+    def recall(self, lines: Iterable[str]) -> None:
+        """A pipe has no up arrow."""
+
+
+class TerminalInput:
+    """Earlier lines come from memory.db, so what is typed is written to no file of its own."""
+
+    def __init__(self, commands: Mapping[str, str], news: Callable[[], list[str]]) -> None:
+        self._completer, self._news = _Completer(commands), news
+        self._output = create_output(always_prefer_tty=True)
+        self.recall(())
+
+    def recall(self, lines: Iterable[str]) -> None:
+        """Sets what the up arrow finds, oldest first."""
+        keys = KeyBindings()
+        keys.add("escape", "enter")(_new_line)
+        self._editor: PromptSession[str] = PromptSession(
+            history=InMemoryHistory(list(lines)),
+            completer=self._completer,
+            key_bindings=keys,
+            reserve_space_for_menu=5,
+            enable_suspend=True,
+            output=self._output,
+        )
+
+    def read(self, place: str) -> str | None:
+        while True:
+            try:
+                return self._editor.prompt([("ansigreen bold", f"{one_line(place, 30)}> ")], pre_run=self._listen)
+            except EOFError:
+                return None
+            except KeyboardInterrupt:
+                if not self._editor.default_buffer.text:
+                    output.progress("/exit or Ctrl-D leaves the chat.")
+
+    def ask(self, question: str) -> str | None:
+        try:
+            return PromptSession[str](output=self._output).prompt([("ansiyellow", question)])
+        except (EOFError, KeyboardInterrupt):
+            return None
+
+    def _listen(self) -> None:
+        self._editor.app.create_background_task(self._tell_news())
+
+    async def _tell_news(self) -> None:
+        """Above the prompt, leaving what is being typed as it is."""
+        while True:
+            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+            if lines := self._news():
+                await asyncio.shield(run_in_terminal(partial(output.progress, "\n".join(lines))))
+
+
+def _new_line(event: KeyPressEvent) -> None:
+    event.current_buffer.insert_text("\n")
+
+
+class _Completer(Completer):
+    def __init__(self, commands: Mapping[str, str]) -> None:
+        self._commands = commands
+        self._folders = PathCompleter(only_directories=True, expanduser=True)
+
+    def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
+        name, space, argument = document.text_before_cursor.partition(" ")
+        if name.startswith("/") and not space:
+            fitting = (each for each in self._commands if f"/{each}".startswith(name))
+            yield from (Completion(f"/{each}", -len(name), display_meta=self._commands[each]) for each in fitting)
+        elif name == "/project":
+            yield from self._folders.get_completions(Document(argument), complete_event)
+        elif name == "/reset":
+            yield from (Completion(part, -len(argument)) for part in PARTS if part.startswith(argument))

@@ -1,0 +1,144 @@
+"""The slash commands. Only /evolve needs a model."""
+
+import difflib
+import os
+import re
+from typing import TYPE_CHECKING, NamedTuple
+
+from rich.panel import Panel
+from rich.text import Text
+
+from harness.base.errors import UsageError
+from harness.base.project import Project
+from harness.base.text import count, printable
+from harness.cli import personal
+from harness.cli.output import say, style, table
+from harness.harvest import teaching
+from harness.harvest.personal import evolving
+from harness.harvest.personal.resetting import restore_identity
+from harness.search.index import Index
+from harness.soul.identity import outline
+
+if TYPE_CHECKING:
+    from harness.cli.chat.talk import Talk
+
+
+class Usage(NamedTuple):
+    arguments: str
+    help: str
+
+
+# Each is a method of Slash.
+COMMANDS = {
+    "remember": Usage("TEXT", "Add a line to memory.md; [Preference], [Note] or [Decision] says where"),
+    "forget": Usage("TEXT", "Remove a line of memory.md, or a learned entry"),
+    "memory": Usage("", "Show memory.md"),
+    "history": Usage("[N] [WORDS]", "Show or search this project's last messages"),
+    "teach": Usage("[global]", "Commit a lesson of your own, for this project or for all"),
+    "soul": Usage("", "Show the character, the values and how much is learned"),
+    "evolve": Usage("", "Rewrite the character from the global learnings"),
+    "reset": Usage("PART", "Put the character, memory or everything back to the start"),
+    "project": Usage("[PATH]", "Show the project, or switch to another"),
+    "new": Usage("", "Start a new conversation"),
+    "help": Usage("", "Show this list"),
+    "exit": Usage("", "Leave; so does Ctrl-D"),
+}
+
+_ALIASES = {"quit": "exit", "q": "exit", "?": "help", "": "help", "clear": "new"}
+# `/etc/hosts is wrong` is a message.
+_COMMAND = re.compile(r"/([A-Za-z?]*)(?:\s+(.*))?", re.DOTALL)
+
+
+class Slash:
+    def __init__(self, talk: "Talk") -> None:
+        self._talk, self._chat, self._soul = talk, talk.chat, talk.chat.soul
+
+    def run(self, line: str) -> bool:
+        """False where the line is no command, and so a message."""
+        if not (match := _COMMAND.fullmatch(line)):
+            return False
+        name, argument = _ALIASES.get(match[1].lower(), match[1].lower()), match[2] or ""
+        if name not in COMMANDS:
+            close = "".join(f"Did you mean /{each}? " for each in difflib.get_close_matches(name, COMMANDS, n=1))
+            raise UsageError(
+                f"There is no command /{name}.", f"{close}/help lists them, and // starts a message with /."
+            )
+        if argument and not COMMANDS[name].arguments:
+            raise UsageError(f"/{name} takes nothing after it.", "To send that as a message, start it with //.")
+        getattr(self, name)(*([argument] if COMMANDS[name].arguments else []))
+        self._chat.database.refresh()
+        return True
+
+    def remember(self, text: str) -> None:
+        personal.remember(self._soul, text)
+
+    def forget(self, text: str) -> None:
+        personal.forget(self._soul, self._chat.project, text, self._talk.input.ask)
+
+    def memory(self) -> None:
+        personal.memory(self._soul, "/remember")
+
+    def history(self, arguments: str) -> None:
+        personal.history(self._chat.database, self._soul, self._chat.project, arguments.split())
+
+    def teach(self, scope: str) -> None:
+        if scope.lower().lstrip("-") not in ("", "global"):
+            raise UsageError("/teach asks its own questions.", "Type /teach, or /teach global for every project.")
+        ask, project = self._talk.input.ask, None if scope else self._chat.project
+        observation = ask("What did you observe? ")
+        lesson = None if observation is None else ask("What should be learned? ")
+        if observation is None or not lesson or not lesson.strip():
+            say("Nothing was taught.")
+            return
+        taught = teaching.teach(self._soul, observation, lesson, project)
+        where = f"the project {project.name}" if project else "every project"
+        say(f"Learned for {where}: {taught.path}" if taught.is_new else f"That is known already: {taught.path}")
+
+    def soul(self) -> None:
+        restore_identity(self._soul)
+        identity, console = self._soul.identity(), self._talk.console
+        with Index(self._soul) as index:
+            total, here, everywhere = (
+                sum(index.counts(each).values()) for each in (None, self._chat.project, Project(""))
+            )
+        say(style(identity.name, bold=True), style(f"(evolution #{identity.evolution_count})", dim=True))
+        if identity.role:
+            say(identity.role)
+        # The file's line ends are only its own wrapping.
+        character = re.sub(r"(?<=\S)\n(?![\s*-])", " ", printable(identity.character)) or "(none)"
+        console.print(Panel(Text(character), title="Character", title_align="left", width=min(console.width, 100)))
+        if values := outline(identity.values, "  "):
+            say(style("Values", bold=True))
+            say(values)
+        gathered, needed = len(evolving.gathered(self._soul)), self._soul.settings().number("evolve_after")
+        say(
+            style("Learnings:", bold=True), f"{total:,} ({everywhere:,} global, {here - everywhere:,} for this project)"
+        )
+        missing = f"The next evolution needs {count(needed - gathered, 'more global learning')}."
+        say(style("Ready to /evolve." if gathered >= needed else missing, dim=True))
+
+    def evolve(self) -> None:
+        personal.evolve(self._soul, self._chat.model)
+
+    def reset(self, part: str) -> None:
+        personal.reset(self._soul, part, self._talk.input.ask if self._talk.is_interactive else None)
+
+    def project(self, path: str) -> None:
+        folder = os.path.expanduser(path if os.path.isdir(path) else path.strip("'\""))
+        if path and not os.path.isdir(folder):
+            raise UsageError(f"There is no folder {os.path.abspath(folder)}.", "The project stays as it was.")
+        project = Project.at(folder).with_root() if path else self._chat.project
+        say(f"Project: {project.path}")
+        if project.path != self._chat.project.path:
+            self._talk.switch_to(project)
+
+    def new(self) -> None:
+        self._chat.enter(self._chat.project)
+        say("This is a new conversation. /history still has the last one.")
+
+    def help(self) -> None:
+        table([(style(f"/{name} {usage.arguments}", "cyan"), usage.help) for name, usage in COMMANDS.items()])
+        say(style("Tab completes, Alt-Enter starts a new line, and Ctrl-C stops a reply.", dim=True))
+
+    def exit(self) -> None:
+        self._talk.is_over = True

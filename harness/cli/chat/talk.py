@@ -1,0 +1,150 @@
+"""The chat's loop: read a line, answer it, and tell what was learned meanwhile."""
+
+import signal
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from rich.console import Console
+
+from harness.base.errors import SoulError
+from harness.base.project import Project
+from harness.chat.chat import Chat
+from harness.cli import output, personal
+from harness.cli.chat.markdown_view import MarkdownView
+from harness.cli.chat.reading import PipedInput, TerminalInput
+from harness.cli.chat.slash import COMMANDS, Slash
+from harness.cli.failures import report_failure
+from harness.cli.live_view import LiveView, ask_at_terminal, can_ask
+from harness.cli.output import say, style
+from harness.cli.stops import handling_stops
+from harness.instance.session import Session
+from harness.soul.soul import Soul
+
+_RECALLED_MESSAGES = 400
+_CUT_SHORT = {
+    "turn_limit": "That reached the setting max_turns. Say “go on” for more.",
+    "token_limit": "That reached the setting max_tokens. Say “go on” for more.",
+    "truncated": "The reply was cut off at the limit on its length.",
+    "refused": "The model declined to answer.",
+}
+
+
+class Talk:
+    def __init__(
+        self, soul: Soul, project: Project, flags: Mapping[str, Any], *, continues: bool, harvests: bool
+    ) -> None:
+        self.is_interactive, self.is_over = can_ask(), False
+        self.console = Console(highlight=False)
+        self.replies: list[dict[str, str]] = []
+        is_drawn = sys.stdout.isatty() and not self.console.is_dumb_terminal
+        self._view = MarkdownView(self.console) if is_drawn else LiveView(as_json=False)
+        ask = ask_at_terminal if self.is_interactive else None
+        self.chat = Chat(soul, project, flags=flags, listener=self._view, ask=ask, harvests=harvests)
+        helps = {name: usage.help for name, usage in COMMANDS.items()}
+        self.input = TerminalInput(helps, self._news) if self.is_interactive else PipedInput()
+        self._slash, self._continues = Slash(self), continues
+
+    def run(self) -> int:
+        """Returns the exit code. For piped input it says whether every line went through."""
+        went_through: set[bool] = set()
+        with handling_stops(_leave):
+            try:
+                self.chat.enter(self.chat.project, continues=self._continues)
+                self._greet()
+                self._arrive()
+                while not self.is_over and (line := self.input.read(self.chat.project.name)) is not None:
+                    if line.strip():
+                        went_through.add(self._answer(line.strip("\n").rstrip()))
+                        self._tell_news()
+            finally:
+                self.chat.leave(at_once=self.is_interactive)
+        if not self.is_interactive:
+            self.chat.background.wait()  # Nobody is kept waiting, and a script may count on the result.
+        self._tell_news()
+        if self.chat.background.is_busy:
+            output.progress("The last reflection goes on in the background. `soul chat --continue` reopens this chat.")
+        return 0 if self.is_interactive or False not in went_through else 3 if True in went_through else 1
+
+    def switch_to(self, project: Project) -> None:
+        self.chat.enter(project, continues=self._continues, returns=True)
+        self._arrive()
+
+    def _arrive(self) -> None:
+        chat, project = self.chat, self.chat.project
+        messages = chat.database.history(chat.soul.name, project, _RECALLED_MESSAGES) if self.is_interactive else []
+        self.input.recall(message.content for message in messages if message.role == "user")
+        if chat.instance:
+            output.progress(f"Continuing the chat {chat.instance.id}.")
+            personal.show_messages([each for each in messages if each.session_id == chat.instance.id][-2:], chat.soul)
+        elif self._continues:
+            output.progress(f"{project.name} has no earlier chat, so this is a new one.")
+        self._tell_news()
+
+    def _greet(self) -> None:
+        if not self.is_interactive:
+            return
+        soul, project = self.chat.soul, self.chat.project
+        mode = soul.settings(self.chat.flags).text("mode")
+        say(style(soul.identity().name, "cyan", bold=True), f"in {project.path}, in {mode} mode.")
+        try:
+            output.progress(f"The model is {self.chat.model().name}. /help lists the commands.")
+        except SoulError as error:
+            output.progress(f"{error}\nThe commands that /help lists work without one.")
+
+    def _answer(self, line: str) -> bool:
+        """Whatever goes wrong, the chat goes on."""
+        try:
+            return self._slash.run(line.strip()) or self._send(line[1:] if line.startswith("//") else line)
+        except BrokenPipeError:
+            raise
+        except (SoulError, OSError) as error:
+            report_failure(error, as_json=False)
+        except KeyboardInterrupt:
+            if not self.is_interactive:
+                raise
+            output.progress("Stopped.")
+        return False
+
+    def _send(self, text: str) -> bool:
+        try:
+            if isinstance(self._view, MarkdownView):
+                self._view.expect_reply()
+            outcome = self.chat.send(text)
+        finally:
+            self._view.end_line()
+            if self.chat.sitting:
+                _after_tools(self.chat.sitting.session)
+        self.replies.append({"status": outcome.status, "answer": outcome.text})
+        if outcome.status in _CUT_SHORT:
+            output.warn(_CUT_SHORT[outcome.status])
+        elif not outcome.text.strip():
+            output.progress("The reply was empty.")
+        return outcome.status == "done"
+
+    def _news(self) -> list[str]:
+        try:
+            return self.chat.news()
+        except (SoulError, OSError):
+            return []  # The next message meets the same fault, and names it.
+
+    def _tell_news(self) -> None:
+        for line in self._news():
+            output.progress(line)
+
+
+def _after_tools(session: Session) -> None:
+    if mode := session.permissions.mode_needed:
+        why = "plan mode only reads" if session.permissions.mode == "plan" else "there is no terminal to ask in"
+        say(style(f"A call was refused: {why}.", "yellow"), f"To allow: soul chat --continue --mode {mode}", err=True)
+        session.permissions.unasked.clear()
+    if changes := session.sandbox.take_changes():
+        names = ", ".join(changes[:5]) + (f" and {len(changes) - 5} more" if len(changes) > 5 else "")
+        advice = "If that was not you or a harvest, check `soul status` and `soul log`."
+        output.warn(f"While commands ran with no sandbox, these changed: {names}. {advice}")
+
+
+def _leave(number: int, frame: object) -> None:
+    """So that `kill` and a closed terminal also start the last reflection."""
+    signal.signal(number, signal.SIG_IGN)
+    raise SystemExit(128 + number)
