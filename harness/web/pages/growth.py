@@ -32,4 +32,5 @@ def show_growth(visit: Visit) -> Response:
 
 def _round_up(highest: int) -> int:
     """The top of an axis: a round number whose half is whole."""
-    return int(next(top for power in range(12) for step in (2, 4, 6, 8, 10) if (top := step * 10**power) >= highest))
+    tops = (step * 10**power for power in range(12) for step in (2, 4, 6, 8, 10, 12, 16))
+    return int(next(top for top in tops if top >= highest))
