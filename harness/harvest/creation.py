@@ -14,6 +14,12 @@ from harness.instance.instance import INBOX, Instance
 from harness.soul import templates
 from harness.soul.soul import BRANCH, Soul
 
+_WHAT_A_SOUL_IS = (
+    "This repository is an AI agent's long-term memory. The agent's runs take\n"
+    "notes, a judge decides which are worth keeping, and each one that passes\n"
+    "becomes a commit here, with the reason and the original note."
+)
+
 
 class SoulExistsError(SoulError):
     pass
@@ -27,9 +33,8 @@ def create_soul(
     review: str = "auto",
 ) -> Soul:
     files = templates.starting_files(name, template, format_name, review)
-    return install_soul(
-        workspace, name, lambda folder: first_commit(folder, files, f"Create {name} as a {template} soul")
-    )
+    message = f"Create {name}, from the {template} template\n\n{_WHAT_A_SOUL_IS}"
+    return install_soul(workspace, name, lambda folder: first_commit(folder, files, message))
 
 
 def open_soul(workspace: Workspace, name: str | None = None) -> Soul:
@@ -67,7 +72,7 @@ def install_soul(workspace: Workspace, name: str, build: Callable[[Path], None])
     return Soul(workspace, name)
 
 
-def first_commit(folder: Path, files: Mapping[str, str | bytes], subject: str) -> None:
+def first_commit(folder: Path, files: Mapping[str, str | bytes], message: str) -> None:
     git = Git(folder)
     git.run("init", "--quiet", "--template=", env={"GIT_DEFAULT_REF_FORMAT": "files"})
     git.run("symbolic-ref", "HEAD", BRANCH)
@@ -81,7 +86,7 @@ def first_commit(folder: Path, files: Mapping[str, str | bytes], subject: str) -
         for what, value in (("NAME", name), ("EMAIL", email))
     }
     git.run("add", "--all", "--force")
-    git.run("commit", "--quiet", "--no-gpg-sign", "-m", subject, env=identity)
+    git.run("commit", "--quiet", "--no-gpg-sign", "-m", message, env=identity)
 
 
 def _adopt_waiting_notes(workspace: Workspace, name: str) -> None:

@@ -109,11 +109,12 @@ def _revised(target: Entry, verdict: Verdict, author: Author) -> Entry:
         keeps_name = verdict.outcome == "merge" and body != target.body
         entry = target.changed(body, **({} if keeps_name or not description else {"description": description}))
     else:
+        kept_tags = [tag for tag in target.tags if fold(tag) not in _removed_words(target, body)]
         entry = target.changed(
             body,
             title=one_line(verdict.title, 100) or title_after_edit(target, body),
             description=description or first_sentence(body),
-            tags=_tags([*target.tags, *verdict.tags]) if verdict.tags else target.fields.get("tags"),
+            tags=_tags([*kept_tags, *verdict.tags]),
         )
     # Those who saw or accepted the old wording did not vouch for this one.
     entry = entry.changed(verified=None, **({"sources": None} if verdict.outcome == "supersede" else {}))
@@ -144,8 +145,12 @@ def title_of(verdict: Verdict) -> str:
 
 def title_after_edit(target: Entry, body: str) -> str:
     """The old title, unless it holds a word that the edit took out."""
-    removed = set(fold(target.body).split()) - set(fold(body).split())
-    return first_sentence(body, 70).rstrip(".") if removed & set(fold(target.title).split()) else target.title
+    is_outdated = _removed_words(target, body) & set(fold(target.title).split())
+    return first_sentence(body, 70).rstrip(".") if is_outdated else target.title
+
+
+def _removed_words(target: Entry, body: str) -> set[str]:
+    return set(fold(target.body).split()) - set(fold(body).split())
 
 
 def _dated(entry: Entry, verdict: Verdict, case: Case) -> Entry:
@@ -187,4 +192,4 @@ def _with_sources(entry: Entry, author: Author) -> Entry:
 
 
 def _tags(tags: Sequence[str]) -> list[str]:
-    return list(dict.fromkeys(filter(None, (one_line(tag, 40) for tag in tags))))[:8]
+    return list(dict.fromkeys(filter(None, (one_line(tag, 40) for tag in tags))))[:20]

@@ -10,7 +10,7 @@ from harness.base.files import MIB, read_text
 from harness.base.locks import locked
 from harness.base.project import Project
 from harness.base.text import fold
-from harness.formats.splitting import Piece, split_notes
+from harness.formats.splitting import Piece
 from harness.instance.capture import capture
 from harness.instance.instance import Instance
 from harness.instance.notes import instances_of, read_notes
@@ -27,22 +27,6 @@ class Intake:
     new: int = 0
     known: int = 0
     problems: list[str] = field(default_factory=list)
-
-
-def take_in_files(soul: Soul, files: Sequence[str], project: Project) -> Intake:
-    """One unreadable file is named and stops no other."""
-    pieces: list[tuple[str, Piece]] = []
-    problems = []
-    for file in files:
-        try:
-            pieces += [(file, piece) for piece in split_notes(read_notes_file(file))]
-        except (NotFoundError, UnreadableError) as error:
-            if len(files) == 1:
-                raise
-            problems.append(str(error))
-    intake = take_in(soul, pieces, project, f"Learn from {', '.join(files)}")
-    intake.problems += problems
-    return intake
 
 
 def read_notes_file(file: str) -> str:

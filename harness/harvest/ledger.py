@@ -1,6 +1,7 @@
 """A transaction seen as entries and proposals. It keeps the generated files in step with every commit."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
@@ -55,6 +56,9 @@ class Ledger:
     def free_path(self, section: str, title: str, reserved: Iterable[str] = ()) -> str:
         """A path for a new entry that no file or proposal has. The section `skills` gives a skill's."""
         taken = {*reserved, *(proposal.path for proposal in self.proposals.values())}
+        if section == "state":
+            # State is updated in place, and a number in its name would go on saying the old value.
+            title = re.sub(r"(?<!\w)v?\d[\w.:-]*", " ", title)
         # A title with no Latin letters still needs a name that two clones will not both choose.
         name = slug(title, 56) or f"entry-{os.urandom(3).hex()}"
         names = (name if number == 1 else f"{name}-{number}" for number in count(1))

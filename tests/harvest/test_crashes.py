@@ -154,7 +154,8 @@ def test_fault_15_an_edit_during_a_slow_harvest_survives(the_soul, project, tmp_
     capture("Backups skip symlinks and sockets.")
     code = f"""
 open({str(file)!r}, "a").write("My own line.\\n")
-verdicts = [{{"note": note["id"], "outcome": "merge", "target": {path!r}, "body": note["text"], "reason": "More."}} for note in request["notes"]]
+(note,) = request["notes"]
+verdicts = [dict(note=note["id"], outcome="merge", target={path!r}, body=note["text"], reason="More.")]
 """
     result = soul("harvest", "--json", "--judge", command_judge(tmp_path, code), code=3)
     assert result.json["pending"] == 1 and "not committed" in result.err
@@ -164,7 +165,10 @@ verdicts = [{{"note": note["id"], "outcome": "merge", "target": {path!r}, "body"
 
 def test_the_lock_is_free_while_the_judge_works(the_soul, project, tmp_path):
     capture("Backups skip symlinks.")
-    code = f"assert os.system('{SOUL} teach Seen. Cache. >/dev/null') == 0\nverdicts = [dict(note=request['notes'][0]['id'], outcome='drop', reason='No.')]"
+    code = f"""
+assert os.system("{SOUL} teach Seen. Cache. >/dev/null") == 0
+verdicts = [dict(note=request["notes"][0]["id"], outcome="drop", reason="No.")]
+"""
     soul("harvest", "--judge", command_judge(tmp_path, code))
     assert git(the_soul.path, "log", "-1", "--format=%s") == "Teach: Cache"
 

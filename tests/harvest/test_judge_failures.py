@@ -223,7 +223,8 @@ def test_requests_in_flight_together_do_not_file_twins(the_soul, tmp_path, monke
     code = """
 (note,) = request["notes"]
 twins = [each["id"] for each in note.get("neighbours", []) if "exporter" in each["text"]]
-choice = {"outcome": "merge", "target": twins[0]} if twins else {"outcome": "promote", "kind": "lesson", "body": note["text"]}
+new = {"outcome": "promote", "kind": "lesson", "body": note["text"]}
+choice = {"outcome": "merge", "target": twins[0]} if twins else new
 verdicts = [{"note": note["id"], "reason": "Why not.", **choice}]
 """
     done = soul("harvest", "--json", "--judge", command_judge(tmp_path, code)).json["verdicts"]

@@ -1,6 +1,7 @@
 """Every route from a note into the soul, and faults 7, 11, 12 and 14."""
 
 import json
+import re
 from datetime import timedelta
 
 import pytest
@@ -24,7 +25,8 @@ verdicts = []
 for note in request["notes"]:
     near = [each["id"] for each in note.get("neighbours", []) if each["type"] in ("entry", "proposal")]
     is_new = not near or "zip" in note["text"]
-    choice = dict(outcome="promote", kind="lesson", body=note["text"]) if is_new else dict(outcome="merge", target=near[0])
+    new = dict(outcome="promote", kind="lesson", body=note["text"])
+    choice = new if is_new else dict(outcome="merge", target=near[0])
     verdicts.append(dict(note=note["id"], reason="As it seems.", **choice))
 """
 STEPS = "\n".join(f"{number}. Run `tool {name}`." for number, name in enumerate("abcdefghij", 1))
@@ -101,7 +103,7 @@ def test_fault_12_only_the_latest_port_is_served(kind, the_soul):
         done = promote(f"The dev server listens on port {port}.", outcome="supersede", target=done["path"])
 
     prompt = soul("prompt", "Which port does the dev server listen on?").out
-    assert "port 9000" in prompt and "port 8080" not in prompt and "port 8000" not in prompt
+    assert "port 9000" in prompt and "port 8080" not in prompt and not re.search("port.8000", prompt)
     assert [subject[-4:] for subject in subjects(the_soul)[:3]] == ["9000", "8080", "8000"]
     assert (done["path"] == first) == (kind == "state")
 

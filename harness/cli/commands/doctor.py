@@ -17,6 +17,7 @@ from harness.base.secrets import redact
 from harness.base.text import count, one_line
 from harness.cli.context import Context, command
 from harness.cli.output import print_json, say, style
+from harness.connect.hook_log import log_path, recent_failure
 from harness.harvest.judges.choice import choose_judge
 from harness.instance.sandbox import why_unavailable
 from harness.providers.registry import default_model, open_model
@@ -76,6 +77,8 @@ def _findings(context: Context) -> Iterator[tuple[str, Finding]]:
             yield "model", _attempt(lambda: _model(settings()))
             yield "judge", _attempt(lambda: _judge(settings()))
             sandbox = settings().text("sandbox")
+        if failure := recent_failure(context.workspace):
+            yield "hooks", Finding("warn", f"One failed: {failure}", f"{log_path(context.workspace)} has them all.")
     yield "sandbox", _sandbox(sandbox)
     yield "search", _attempt(_search)
     yield "vectors", _attempt(_vectors)

@@ -6,6 +6,7 @@ from typing import Any
 from harness.base.text import count
 from harness.cli.context import Context, command
 from harness.cli.output import print_json, say, style, table
+from harness.connect.hook_log import recent_failure
 from harness.harvest.judges.choice import judge_spec
 from harness.harvest.report import last_harvest
 from harness.harvest.review.inbox import waiting
@@ -39,6 +40,7 @@ def status(context: Context) -> None:
         (f"Review ({facts['review']})", review),
         ("Judge", facts["judge"]),
         *_labelled("Last harvest", _harvest_lines(facts["last_harvest"])),
+        *_labelled("A hook failed", [facts["hook_failure"]] if facts["hook_failure"] else []),
         *_labelled("Your edits", [f"{path} (in effect, not committed)" for path in facts["uncommitted"]], 10),
         *_labelled(
             "Most used", [f"{each['title']} ({count(each['uses'], 'use')})" for each in facts["most_used"][:_LISTED]]
@@ -73,6 +75,7 @@ def _gather(context: Context) -> dict[str, Any]:
         "unreviewed": waits.unreviewed,
         "doubtful": len(doubtful(soul, context.project)),
         "last_harvest": last_harvest(soul),
+        "hook_failure": recent_failure(soul.workspace) or None,
         "uncommitted": soul.uncommitted(),
         **{
             name: [each._asdict() | {"uses": each.uses} for each in found[:_LISTED_IN_JSON]]

@@ -36,7 +36,10 @@ def recognise(path: Path) -> Source | None:
     if not path.is_file():
         return None
     with open(path, "rb") as file:
-        fingerprint = hashlib.sha256(file.readline(64 * KIB).strip()).hexdigest()[:16]
+        first = file.readline(64 * KIB)
+        if b"\0" in first:
+            return None  # Not text, and it may have no line end for gigabytes.
+        fingerprint = hashlib.sha256(first.strip()).hexdigest()[:16]
         host, facts = _describe(file)
     if not host:
         return None

@@ -18,6 +18,7 @@ _ANSWERS = {
     "pending": ("It has not been judged yet.", "`soul harvest` judges it."),
     "held": ("It is held until there is more evidence or a better judge.", "`soul accept {note}` promotes it now."),
     "dropped": ("It was dropped.", "`soul accept {note}` promotes it all the same."),
+    "sent": ("It was handed to the remote, for the central harvest.", "`soul sync` brings back what became of it."),
     "proposed": ("It passed, and waits for a person.", "`soul accept {change}` or `soul reject {change}` decides."),
     "rejected": ("A person rejected it.", "`soul revert {change}` undoes that."),
     "reverted": ("It was promoted, and then taken back.", "`soul accept {change}` brings it back."),
@@ -31,7 +32,7 @@ class Fate:
     note: str
     instance: str
     text: str
-    # pending, held, dropped, proposed, rejected, reverted, promoted or known.
+    # pending, held, dropped, sent, proposed, rejected, reverted, promoted or known.
     status: str
     answer: str
     next_step: str
@@ -87,6 +88,8 @@ def _status(changes: list[Change], verdicts: list[dict[str, Any]], *, is_pending
     for status, found in shown_by.items():
         if found:
             return status, found[-1]
+    if "sent" in outcomes:
+        return "sent", None
     if "hold" in outcomes:
         return "held", None
     if promotions:
