@@ -6,7 +6,7 @@ DEMO := $(BIN)/soul --home .demo
 # Tests start many processes, and each would otherwise compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint test-live clean
+.PHONY: run test lint test-live bench soak docs clean
 
 # Harvests an example notes file with the embedded judge, into a workspace of its own, and shows the commits.
 run: .venv/.local
@@ -30,6 +30,17 @@ lint: .venv/.dev
 # Installs llama.cpp and a small model into .cache, and tests the three adapters against it. Needs micromamba.
 test-live: .venv/.dev
 	$(BIN)/python tests/live/run.py
+
+# Options go in ARGS, as in: make bench ARGS="--peers --sizes 1000 10000"
+bench: .venv/.dev
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+soak: .venv/.dev
+	$(BIN)/python -m tests.soak.storm $(ARGS)
+
+# Writes the two generated pages.
+docs: .venv/.dev
+	$(BIN)/python -m tests.docs.generate
 
 clean:
 	rm -rf .venv .demo .cache dist
