@@ -1,0 +1,142 @@
+"""The two souls that a trial compares. Each is a copy, alone in a scratch workspace."""
+
+import filecmp
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.base.errors import ConflictError, UsageError
+from harness.base.files import write_atomic
+from harness.base.git import Git
+from harness.base.project import Project
+from harness.base.workspace import Workspace
+from harness.formats.entry import is_entry_path
+from harness.formats.interface import write_entry
+from harness.formats.listings import is_generated
+from harness.harvest.ledger import open_ledger
+from harness.harvest.review.reverting import BuiltUponError, Reverter
+from harness.harvest.transaction import UncommittedEditsError
+from harness.instance.prompt import memory_text
+from harness.search.index import Index
+from harness.soul import history
+from harness.soul.history import Commit
+from harness.soul.soul import BRANCH, Soul
+from harness.trial.copies import copy, remove
+from harness.trial.suite import real
+
+WITH, WITHOUT = "with", "without"
+
+_LEARNED = ("knowledge", "skills", "memory.md")
+_IN_EVERY_PROMPT = ("SOUL.md", "soul.yaml", "memory.md")
+
+
+@dataclass(frozen=True)
+class Arms:
+    souls: dict[str, Soul]
+    # Those taken out. With none, all that the soul has learned is.
+    commits: list[Commit]
+    # The entries, and the files of the standing prompt, in which the two differ.
+    differences: frozenset[str]
+
+    def served(self, arm: str, entries: Sequence[str]) -> list[str]:
+        """Of the differences: those among these entries, and those that the arm has in every prompt."""
+        soul = self.souls[arm]
+        standing = [path for path in _IN_EVERY_PROMPT if path != "memory.md" or memory_text(soul)]
+        return sorted(self.differences.intersection([*entries, *standing]))
+
+    def recognise(self, original: Project, its_copy: Project) -> None:
+        """Entries from before a project had a commit or a remote know it by its path, which no copy shares."""
+        for soul in self.souls.values():
+            with Index(soul) as index:
+                known, carried = ({hit.path for hit in index.everything(each)} for each in (original, its_copy))
+            for path in known - carried:
+                entry = soul.entry(path).changed(project=original.as_dict())
+                write_atomic(soul.path / path, write_entry(entry, soul.read(path), soul.format), durable=False)
+
+
+def make_arms(soul: Soul, revisions: Sequence[str], scratch: Path) -> Arms:
+    commits = _newest_first(soul, revisions)
+    # The folders' names tell an agent nothing of which arm it is in.
+    full = _copy_of(soul, scratch / "a")
+    reduced = _copy_of(full, scratch / "b")
+    if commits:
+        _take_out(reduced, commits, soul)
+    else:
+        for name in _LEARNED:
+            remove(reduced.path / name, scratch)
+    for each in (full, reduced):
+        # These would tell an agent with a shell what was taken out.
+        for trace in (each.path / ".git", each.path / "review", *each.path.glob("knowledge/**/log.md")):
+            remove(trace, scratch)
+    differences = _differences(full, reduced)
+    if not differences and commits:
+        raise UsageError(
+            f"Taking out {', '.join(each.short for each in commits)} changes nothing that a run is given.",
+            "Name a commit that added or changed an entry; `soul log` lists them.",
+        )
+    if not differences:
+        raise UsageError(
+            f"The soul {soul.name} has learned nothing yet, so there is nothing to compare.",
+            "Teach it with `soul teach`, or pick another with -s.",
+        )
+    return Arms({WITH: full, WITHOUT: reduced}, commits, differences)
+
+
+def _newest_first(soul: Soul, revisions: Sequence[str]) -> list[Commit]:
+    named = {commit.sha: commit for commit in (history.commit(soul, revision) for revision in revisions)}
+    order = soul.git.text("rev-list", "--topo-order", BRANCH, "--").split() if named else []
+    found = [named.pop(sha) for sha in order if sha in named]
+    if named:
+        raise UsageError(f"{next(iter(named))[:8]} is not part of the soul.", "Name a commit from `soul log`.")
+    return found
+
+
+def _copy_of(soul: Soul, root: Path) -> Soul:
+    """Its working files, so edits by hand count, with the workspace's own settings and prompts."""
+    workspace = Workspace(root)
+    workspace.create()
+    for name in ("agents", "skills"):
+        if (soul.workspace.root / name).is_dir():
+            shutil.copytree(soul.workspace.root / name, root / name, ignore_dangling_symlinks=True)
+    copy(real(soul.workspace.config_path), workspace.config_path)
+    copy(real(soul.path), workspace.soul_path(soul.name))
+    return Soul(workspace, soul.name)
+
+
+def _take_out(reduced: Soul, commits: list[Commit], source: Soul) -> None:
+    # A repository of its own that borrows the objects, since a copied `.git` may be a pointer to the real one.
+    Git(reduced.path).run("clone", "--quiet", "--bare", "--shared", "--template=", str(source.path), ".git")
+    reduced.git.run("config", "core.bare", "false")
+    reduced.git.run("config", "core.autocrlf", "false")
+    reduced.git.run("symbolic-ref", "HEAD", BRANCH)
+    reduced.git.run("read-tree", BRANCH)
+    try:
+        with open_ledger(reduced) as ledger:
+            reverter = Reverter(ledger)
+            for commit in commits:
+                reverter.revert(commit, "For a trial.", rejects=False)
+    except BuiltUponError as error:
+        more = " ".join(f"--commit {each.short}" for each in error.later[:20])
+        raise ConflictError(error.message, f"Try them together, by adding: {more}") from None
+    except UncommittedEditsError as error:
+        raise ConflictError(error.message, error.hint.replace(str(reduced.path), str(source.path))) from None
+
+
+def _differences(full: Soul, reduced: Soul) -> frozenset[str]:
+    paths = {
+        file.relative_to(soul.path).as_posix()
+        for soul in (full, reduced)
+        for file in soul.path.rglob("*")
+        if file.is_file()
+    }
+    _, changed, one_sided = filecmp.cmpfiles(full.path, reduced.path, list(paths), shallow=False)
+    # A skill's scripts and references are served as part of it.
+    owners = {
+        "/".join([*path.split("/")[:2], "SKILL.md"]) if path.startswith("skills/") else path
+        for path in (*changed, *one_sided)
+    }
+    if memory_text(full) == memory_text(reduced):
+        owners.discard("memory.md")
+    served = (path for path in owners & paths if not is_generated(path))
+    return frozenset(path for path in served if is_entry_path(path) or path in _IN_EVERY_PROMPT)
