@@ -17,6 +17,12 @@ def main() -> None:
         if (code := try_capture(arguments)) is not None:
             sys.exit(code)
 
+    if "--lexical" in arguments and "_SOUL_COMPLETE" not in os.environ:
+        from harness.cli.quick_recall import try_recall
+
+        if (code := try_recall(arguments)) is not None:
+            sys.exit(code)
+
     from harness.cli.app import run
     from harness.connect.hosts import NO_HOOKS
 
