@@ -15,6 +15,7 @@ from harness.base.text import slug
 from harness.formats.entry import RESERVED_NAMES, Entry, is_concept_path, is_entry_path
 from harness.formats.interface import parse_entry, write_entry
 from harness.formats.listings import Event, is_generated
+from harness.formats.memory_merging import merge_memory
 from harness.formats.merging import merge_entries, merge_lines
 from harness.harvest.transaction import HARVESTER, Transaction, transaction
 from harness.soul import history
@@ -121,7 +122,7 @@ class Ledger:
         except UnreadableError as error:
             raise ConflictError(error.message, "Choose one version by hand.") from None
         if not is_entry_path(path):
-            merged = merge_lines(texts[0], texts[1], texts[2], path)
+            merged = _merge_text(texts[0], texts[1], texts[2], path)
             return None if after is None and not merged.strip() else merged.encode()
         base, ours, theirs = (parse_entry(path, text) for text in texts)
         if after is not None:
@@ -130,3 +131,13 @@ class Ledger:
         if (ours.digest, ours.active) != (base.digest, base.active):
             raise ConflictError(f"{path} has been changed since.", f"`soul log {path}` shows how.")
         return None
+
+
+def _merge_text(base: str, ours: str, theirs: str, path: str) -> str:
+    try:
+        return merge_lines(base, ours, theirs, path)
+    except ConflictError:
+        # Two lines that were added to memory.md at the same place do not conflict.
+        if path == "memory.md" and len(merged := set(merge_memory(base, ours, theirs))) == 1:
+            return merged.pop()
+        raise

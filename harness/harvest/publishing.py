@@ -116,7 +116,8 @@ def update_files(
     soul: Soul, git: Git, old: str, new: str, adopted: dict[str, str]
 ) -> tuple[list[str], dict[str, tuple[str, str]]]:
     """Returns the paths now as committed, and the mode and blob of those left alone for a person's edits."""
-    changes = _changes(git, old, new)
+    # A hand edit that was committed and then taken out again leaves no difference, yet its working file has to change.
+    changes = {path: _unchanged(git, new, path) for path in adopted} | _changes(git, old, new)
     # After a crash a person may have committed since, and what they decided about a file stands.
     head = soul.head()
     overtaken = _changes(git, new, head) if head != new else {}
@@ -190,6 +191,11 @@ def _write_working_file(soul: Soul, path: str, content: bytes | None, mode: str)
     file.unlink(missing_ok=True)
     with suppress(OSError):
         os.removedirs(file.parent)
+
+
+def _unchanged(git: Git, commit: str, path: str) -> tuple[str, str, str]:
+    mode, _, blob = git.text("ls-tree", commit, "--", path).split()[:3] or (_GONE, "", "0" * len(commit))
+    return mode, blob, blob
 
 
 def _changes(git: Git, old: str, new: str) -> dict[str, tuple[str, str, str]]:

@@ -42,12 +42,16 @@ class Screen:
     def __init__(self, notes: Sequence[Note]) -> None:
         # A secret that one note names as such may stand bare in another.
         self._secrets = {secret for note in notes for secret in find_secrets(note.text)}
+        self._searched: set[str] = set()
         self._served: dict[str, frozenset[str]] = {}
         self._projects: dict[Project, Project] = {}
 
     def prepare(self, note: Note) -> Screened:
         evidence = evidence_for(note)
-        self._secrets.update(secret for line in evidence.chosen for secret in find_secrets(line.text))
+        # In a chat people type a password bare, far from the line that shows what it is.
+        texts = {line.text for line in (evidence.window if note.instance.kind == "chat" else evidence.chosen)}
+        self._secrets.update(secret for text in texts - self._searched for secret in find_secrets(text))
+        self._searched |= texts
         secrets = tuple(self._secrets)
         text = redact(note.text, secrets)
         if note.instance.id not in self._served:

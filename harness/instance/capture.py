@@ -12,6 +12,8 @@ from harness.base.workspace import Workspace
 from harness.instance.instance import Instance
 
 MAX_NOTE_BYTES = 256 * KIB
+# In a reflector's note, this parts the claim from the words that back it.
+QUOTE_MARK = " The user said: "
 
 
 def capture(

@@ -14,6 +14,7 @@ from harness.harvest.embedded.linear import Models, load_models
 from harness.harvest.embedded.relation import Bearing, closest, relate, relate_either
 from harness.harvest.judges.base import Case, Judgement, Neighbour, Request
 from harness.harvest.verdicts import Outcome, Verdict
+from harness.instance.capture import QUOTE_MARK
 from harness.providers.messages import Usage
 from harness.search.embedding import load_embedder
 
@@ -36,9 +37,10 @@ class EmbeddedJudge:
         batch = _Batch()
         judgement = Judgement()
         for case in request.cases:
-            heading, text = without_heading(case.text)
+            claimed = case.text.partition(QUOTE_MARK)[0] if case.origin == "reflector" else case.text
+            heading, text = without_heading(claimed)
             for part in [text] if case.about else separate_claims(text, models):
-                own = draft(part, case.observed.date(), models, case.heading or heading)
+                own = draft(part, case.observed.date(), models, case.heading or heading, _is_users_order(case))
                 claim = _Claim(case, part, own, models)
                 verdict = claim.verdict([*map(_bare, case.neighbours), *batch.twins(case, part, models)])
                 batch.remember(case, part, verdict)
@@ -73,6 +75,12 @@ class _Batch:
         return [
             others[index] for index in closest(text, [twin.text for twin in others], TWINS_COMPARED, models.embedder)
         ]
+
+
+def _is_users_order(case: Case) -> bool:
+    """Whether the note was lifted from a user's message word for word."""
+    said = (line.text.lower() for line in case.evidence if line.role == "user")
+    return case.origin == "transcript" and any(case.text[:30].lower() in text for text in said)
 
 
 def _bare(neighbour: Neighbour) -> Neighbour:
