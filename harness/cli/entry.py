@@ -1,31 +1,42 @@
-"""The program's start. `capture` and `hook` must cost next to nothing, so they are answered before click loads."""
+"""The program's start. A few commands must cost next to nothing, so they are answered before click loads."""
 
+import gc
 import os
 import sys
 
 
 def main() -> None:
+    # Importing makes many objects and no garbage, and nothing needs collecting on the way out.
+    gc.set_threshold(50_000)
     arguments = sys.argv[1:]
+    code = None if "_SOUL_COMPLETE" in os.environ else _answer_quickly(arguments)
+    if code is None:
+        from harness.cli.app import run
+        from harness.connect.hosts import NO_HOOKS
+
+        # An agent that starts beneath us is a judge, or a command of a run. Only `run --runtime` lifts this.
+        os.environ[NO_HOOKS] = "1"
+        code = run(arguments)
+    gc.freeze()
+    sys.exit(code)
+
+
+def _answer_quickly(arguments: list[str]) -> int | None:
     if arguments[:1] == ["hook"]:
         from harness.cli.hook import run_hook
 
         run_hook(arguments[1:])
-        sys.exit(0)
-    if "capture" in arguments and "_SOUL_COMPLETE" not in os.environ:
+        return 0
+    if "capture" in arguments:
         from harness.cli.quick_capture import try_capture
 
-        if (code := try_capture(arguments)) is not None:
-            sys.exit(code)
-
-    if "--lexical" in arguments and "_SOUL_COMPLETE" not in os.environ:
+        return try_capture(arguments)
+    if "--lexical" in arguments:
         from harness.cli.quick_recall import try_recall
 
-        if (code := try_recall(arguments)) is not None:
-            sys.exit(code)
+        return try_recall(arguments)
+    if "harvest" in arguments:
+        from harness.cli.quick_harvest import try_idle_harvest
 
-    from harness.cli.app import run
-    from harness.connect.hosts import NO_HOOKS
-
-    # An agent that starts beneath us is a judge, or a command of a run. Only `run --runtime` lifts this.
-    os.environ[NO_HOOKS] = "1"
-    sys.exit(run(arguments))
+        return try_idle_harvest(arguments)
+    return None

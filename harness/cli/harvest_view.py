@@ -6,6 +6,7 @@ from itertools import groupby
 
 from harness.base.text import count, one_line
 from harness.cli.output import OUTCOME_COLOURS, say, style, width
+from harness.cli.quick_harvest import NOTHING_TO_HARVEST
 from harness.harvest.report import Report, Result
 from harness.soul.soul import Soul
 
@@ -31,7 +32,7 @@ def show_report(report: Report, *, quiet: bool = False, err: bool = False) -> No
     if report.verdicts or report.pending or report.usage.requests:
         say(_summary(report), err=err)
     elif report.is_idle and not quiet:
-        say(f"Nothing to harvest for {report.soul}.", err=err)
+        say(NOTHING_TO_HARVEST.format(report.soul), err=err)
     show_errors(report)
 
 

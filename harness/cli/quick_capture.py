@@ -7,40 +7,19 @@ from harness.base.errors import SoulError
 from harness.base.files import decode
 from harness.base.workspace import Workspace
 from harness.cli.failures import report_failure
+from harness.cli.quick_arguments import parse
 from harness.instance.capture import MAX_NOTE_BYTES, capture_from_outside, check_text
-
-_OPTIONS = {
-    "--home": "home",
-    "-s": "soul",
-    "--soul": "soul",
-    "-i": "instance",
-    "--instance": "instance",
-    "--project": "project",
-}
 
 
 def try_capture(arguments: list[str]) -> int | None:
     """The exit code, or None where this is not a plain capture."""
-    options: dict[str, str] = {}
-    words: list[str] = []
-    as_json = False
-    remaining = iter(arguments)
-    for argument in remaining:
-        name, equals, attached = argument.partition("=")
-        if argument == "--":
-            words += remaining
-        elif argument == "--json":
-            as_json = True
-        elif name in _OPTIONS and (value := attached if equals else next(remaining, "")):
-            options[_OPTIONS[name]] = value
-        elif argument.startswith("-") and argument != "-" and len(argument.split()) == 1:
-            return None
-        else:
-            words.append(argument)
-    if len(words) < 2 or words[0] != "capture":
+    parsed = parse(arguments, "capture")
+    if parsed is None or not parsed.words:
         return None
+    options = {name.removeprefix("--"): value for name, value in parsed.given.items()}
+    as_json = bool(options.pop("json", ""))
     try:
-        capture_and_report(words[1:], as_json=as_json, **options)
+        capture_and_report(parsed.words, as_json=as_json, **options)
     except (SoulError, OSError, KeyboardInterrupt) as error:
         return report_failure(error, as_json)
     return 0

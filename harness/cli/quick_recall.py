@@ -13,32 +13,24 @@ from harness.base.project import Project
 from harness.base.text import one_line, printable
 from harness.base.workspace import Workspace
 from harness.cli.failures import report_failure
+from harness.cli.quick_arguments import parse
 from harness.instance.instance import Instance
 from harness.search.quick import search_if_fresh
 from harness.search.reader import Hit
 
 _BOLD, _DIM, _YELLOW = 1, 2, 33
-_SHORT_OPTIONS = {"-s": "--soul", "-i": "--instance", "-k": "--limit"}
-_OPTIONS = ("--home", "--project", *_SHORT_OPTIONS.values())
 
 
 def try_recall(arguments: list[str]) -> int | None:
     """The exit code, or None where the full command has to answer."""
-    options: dict[str, str] = {}
-    words = []
-    remaining = iter(arguments)
-    for argument in remaining:
-        if (name := _SHORT_OPTIONS.get(argument, argument)) in _OPTIONS:
-            options[name] = next(remaining, "")
-        elif not argument.startswith("-"):
-            words.append(argument)
-        elif argument not in ("--lexical", "--json"):
-            return None
-    limit = options.get("--limit", "5")
-    is_plain = all(options.values()) and limit.isdecimal() and len(limit) < 9 and int(limit) > 0
-    if not is_plain or "--lexical" not in arguments or len(words) < 2 or words[0] != "recall":
+    parsed = parse(arguments, "recall", ("--limit",), ("--lexical",))
+    if parsed is None or "--lexical" not in parsed.given or parsed.words in ([], ["-"]):
         return None
-    query, hits = " ".join(words[1:]).strip(), None
+    options = parsed.given
+    limit = options.get("--limit", "5")
+    if not (limit.isdecimal() and len(limit) < 9 and int(limit) > 0):
+        return None
+    query, hits = " ".join(parsed.words).strip(), None
     with suppress(SoulError, OSError):
         workspace = Workspace.find(options.get("--home"))
         instance = Instance.current(workspace, options.get("--instance"))
@@ -50,7 +42,7 @@ def try_recall(arguments: list[str]) -> int | None:
     if hits is None:
         return None
     try:
-        report_hits(query, hits, project, instance, as_json="--json" in arguments)
+        report_hits(query, hits, project, instance, as_json="--json" in options)
     except (OSError, KeyboardInterrupt) as error:
         return report_failure(error, as_json=False)
     return 0

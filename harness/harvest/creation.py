@@ -9,7 +9,7 @@ from harness.base.errors import SoulError
 from harness.base.files import write_atomic
 from harness.base.git import Git
 from harness.base.locks import locked
-from harness.base.workspace import DEFAULT_SOUL, Workspace
+from harness.base.workspace import Workspace
 from harness.instance.instance import INBOX, Instance
 from harness.soul import templates
 from harness.soul.soul import BRANCH, Soul
@@ -91,7 +91,7 @@ def first_commit(folder: Path, files: Mapping[str, str | bytes], message: str) -
 
 def _adopt_waiting_notes(workspace: Workspace, name: str) -> None:
     """Notes captured before there was any soul were meant for the first one, whatever it is called."""
-    waiting, inbox = Instance(workspace, INBOX + DEFAULT_SOUL), Instance(workspace, INBOX + name)
-    if name != DEFAULT_SOUL and waiting.exists and not inbox.exists:
+    waiting, inbox = Instance.waiting_for_a_soul(workspace), Instance(workspace, INBOX + name)
+    if waiting and not inbox.exists:
         waiting.update(id=inbox.id, soul=name)
         waiting.path.rename(inbox.path)

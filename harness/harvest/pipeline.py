@@ -12,7 +12,7 @@ from harness.base.errors import SoulError
 from harness.harvest.backlog import Backlog, add_judged_before, find_backlog, restore_receipts
 from harness.harvest.judges.choice import EMBEDDED, JudgeChoice, choose_judge, judge_spec
 from harness.harvest.report import Report, save_last_harvest
-from harness.harvest.transaction import settle
+from harness.harvest.transaction import has_unfinished_write, settle
 from harness.instance.instance import Instance
 from harness.instance.notes import instances_of
 from harness.soul.soul import Soul
@@ -56,6 +56,16 @@ def harvest(
         report.pending = max(report.pending, 0 if dry_run else len(find_backlog(soul, instances).notes))
     if not dry_run:
         save_last_harvest(soul, report)
+    return report
+
+
+def harvest_if_idle(soul: Soul, settings: Settings) -> Report | None:
+    """The report of a harvest with nothing to do. None, with nothing done, where there is anything."""
+    choice = choose_judge(settings)
+    if has_unfinished_write(soul) or find_backlog(soul, None, reads_transcripts=bool(choice.model)) != Backlog():
+        return None
+    report = Report(soul.name, choice.name)
+    save_last_harvest(soul, report)
     return report
 
 

@@ -61,9 +61,13 @@ def transaction(soul: Soul, *, dry_run: bool = False) -> Iterator["Transaction"]
         publishing.publish(soul, git, tx.plan)
 
 
+def has_unfinished_write(soul: Soul) -> bool:
+    return publishing.journal_path(soul).exists()
+
+
 def settle(soul: Soul) -> None:
     """Finishes what a crash left undone, if anything."""
-    if publishing.journal_path(soul).exists():
+    if has_unfinished_write(soul):
         with transaction(soul):
             pass
 

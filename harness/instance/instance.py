@@ -13,7 +13,7 @@ from harness.base.errors import NotFoundError, UnreadableError, UsageError, requ
 from harness.base.files import append_line, read_json, read_text_or, write_atomic, write_json
 from harness.base.locks import is_locked, locked
 from harness.base.project import Project
-from harness.base.workspace import Workspace
+from harness.base.workspace import DEFAULT_SOUL, Workspace
 
 FORMAT = 1
 INBOX = "inbox-"
@@ -87,6 +87,12 @@ class Instance:
         if instance.exists:
             return instance
         return cls.create(workspace, soul, None, kind="inbox", instance_id=instance.id, status="open")
+
+    @classmethod
+    def waiting_for_a_soul(cls, workspace: Workspace) -> "Instance | None":
+        """The inbox of `default`, where notes were captured for it and it has not been made yet."""
+        inbox = cls(workspace, INBOX + DEFAULT_SOUL)
+        return inbox if inbox.exists and not workspace.has_soul(DEFAULT_SOUL) else None
 
     @classmethod
     def open(cls, workspace: Workspace, name: str) -> "Instance":

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.cli import soul
+from tests.support.cli import soul, soul_process
 from tests.support.harvesting import apply, assert_sound, capture, command_judge, spawn, subjects, verdict
 from tests.support.servers import APIS, Fail, ModelServer, Say, call
 
@@ -82,6 +82,13 @@ def test_fault_6_an_idle_harvest_calls_no_model_and_an_endless_one_is_capped(the
     assert result.json["usage"]["requests"] == len(server.requests) == 8
     assert result.json["usage"]["input_tokens"] > 0
     assert statuses() == ["pending"]
+
+
+@pytest.mark.parametrize(
+    "options", [[], ["--json"], ["--all"], ["--all", "--json"], ["-q"], ["--judge", "anthropic/no-key"]]
+)
+def test_the_quick_idle_harvest_answers_as_the_full_command_does(options, the_soul):
+    assert soul_process("harvest", *options, code=None) == soul("harvest", *options, code=None)
 
 
 def test_the_token_cap_leaves_the_rest_for_next_time(monkeypatch):

@@ -18,7 +18,7 @@ from harness.cli.harvest_view import show_report, show_waiting
 from harness.harvest import pipeline
 from harness.harvest.creation import open_soul
 from harness.harvest.report import Report, combined
-from harness.instance.instance import INBOX, Instance
+from harness.instance.instance import Instance
 from harness.soul.soul import Soul
 
 _LONGEST_PAUSE = 3600.0
@@ -143,7 +143,7 @@ def _harvest_all(
 ) -> int:
     workspace = context.workspace
     names = workspace.soul_names()
-    if DEFAULT_SOUL not in names and Instance(workspace, INBOX + DEFAULT_SOUL).exists:
+    if Instance.waiting_for_a_soul(workspace):
         names.append(DEFAULT_SOUL)
     reports: list[Report] = []
     for name in names:
