@@ -5,6 +5,7 @@ import os
 import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -38,15 +39,18 @@ class MemoryDb:
     def refresh(self, wait: float = 2.0) -> None:
         """Never fails: what cannot be stored now is stored by the next use."""
         try:
-            self._on_disk(lambda sql: None, wait)
+            self._on_disk(partial(self._update, hurried=True), wait)
         except (sqlite3.Error, OSError, BusyError) as error:
             if not _is_busy(error):
                 notices.warn(f"{self.path} cannot be brought up to date: {error}. The transcripts keep everything.")
 
-    def history(self, soul: str, project: Project, limit: int, words: Sequence[str] = ()) -> list[Said]:
+    def history(
+        self, soul: str, project: Project, limit: int, words: Sequence[str] = (), *, hurried: bool = False
+    ) -> list[Said]:
         """The project's last messages that hold all of `words`, oldest first. A limit of 0 is none."""
 
         def read(sql: sqlite3.Connection) -> list[Said]:
+            self._update(sql, hurried=hurried)
             folded = [word.casefold() for word in words]
             sql.create_function("holds_words", 1, lambda text: all(word in str(text).casefold() for word in folded))
             sessions = sql.execute("SELECT session_id, project FROM sessions JOIN _transcripts USING (session_id)")
@@ -65,7 +69,7 @@ class MemoryDb:
         except (sqlite3.Error, OSError, BusyError):
             # Read-only, full, or locked by somebody's own query: the files still have the answer.
             with closing(sqlite3.connect(":memory:", isolation_level=None)) as sql:
-                return self._use(sql, read)
+                return read(sql)
 
     def _on_disk(self, action: Callable[[sqlite3.Connection], T], wait: float) -> T:
         with locked(self._lock, "memory.db", wait):
@@ -86,15 +90,14 @@ class MemoryDb:
         with closing(sqlite3.connect(self.path, timeout=wait, isolation_level=None)) as sql:
             # In this mode a person's open query holds up no chat.
             sql.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;")
-            return self._use(sql, action)
+            return action(sql)
 
-    def _use(self, sql: sqlite3.Connection, action: Callable[[sqlite3.Connection], T]) -> T:
+    def _update(self, sql: sqlite3.Connection, *, hurried: bool) -> None:
         if sql.execute("PRAGMA user_version").fetchone()[0] != VERSION:
             sql.executescript(SCHEMA)  # Over another version's tables this fails, and the file is built again.
         with sql:
             sql.execute("BEGIN IMMEDIATE")
-            self._mirror.everything(sql)
-        return action(sql)
+            self._mirror.everything(sql, hurried=hurried)
 
 
 def _is_busy(error: Exception) -> bool:

@@ -7,6 +7,7 @@ from datetime import UTC
 
 from harness.base import clock, notices
 from harness.base.errors import SoulError
+from harness.base.files import MIB
 from harness.base.secrets import redact
 from harness.base.workspace import Workspace
 from harness.chat.secrets_seen import SecretsSeen
@@ -41,7 +42,9 @@ PRAGMA user_version = {VERSION};
 COMMIT;
 """
 
-_CONVERSING = ("chat", "run", "spawn")
+_RUNS = ("run", "spawn")
+# Looking for secrets takes about a second for each MiB.
+_READ_IN_A_HURRY = MIB // 2
 
 
 class Mirror:
@@ -49,13 +52,19 @@ class Mirror:
         self._workspace = workspace
         self._secrets: dict[str, SecretsSeen] = {}
 
-    def everything(self, sql: sqlite3.Connection) -> None:
-        instances = [each for each in Instance.all(self._workspace) if each.transcript_path.exists()]
-        for (gone,) in set(sql.execute("SELECT session_id FROM sessions")) - {(each.id,) for each in instances}:
+    def everything(self, sql: sqlite3.Connection, *, hurried: bool) -> None:
+        """`hurried` leaves for later the runs that would keep a person waiting."""
+        sizes = {each.id: Transcript(each.transcript_path).size for each in Instance.all(self._workspace)}
+        stored = dict(sql.execute("SELECT session_id, size FROM _transcripts"))
+        for gone in stored.keys() - sizes.keys():
             _drop_session(sql, gone)
-        for instance in sorted(instances_of(self._workspace, None, instances), key=_started):
-            if instance.kind in _CONVERSING:
-                self.session(sql, instance)
+        changed = (Instance(self._workspace, name) for name, size in sizes.items() if size != stored.get(name, 0))
+        room = _READ_IN_A_HURRY
+        for instance in sorted(instances_of(self._workspace, None, changed), key=_started):
+            size = sizes[instance.id]
+            if instance.kind == "chat" or (instance.kind in _RUNS and (size <= room or not hurried)):
+                room -= 0 if instance.kind == "chat" else size
+                self._session(sql, instance)
         names = self._workspace.soul_names()
         for table in ("learnings", "_entries"):
             sql.execute(f"DELETE FROM {table} WHERE soul NOT IN (SELECT value FROM json_each(?))", (json.dumps(names),))
@@ -65,22 +74,20 @@ class Mirror:
             except SoulError as error:
                 notices.warn(f"{error.message} The soul {name} is left out of memory.db.")
 
-    def session(self, sql: sqlite3.Connection, instance: Instance) -> None:
+    def _session(self, sql: sqlite3.Connection, instance: Instance) -> None:
         transcript, project = Transcript(instance.transcript_path), instance.project
         size, where = transcript.size, json.dumps(project.as_dict() if project else {})
         known = sql.execute("SELECT * FROM _transcripts WHERE session_id = ?", (instance.id,)).fetchone()
-        if known and known[1:3] == (where, size):
-            return
+        _, was_in, had_size, last, closing = known or (None, None, 0, -1, False)
+        if size < had_size:
+            self._secrets.pop(instance.id, None)
         try:
-            if known and known[2] > size:
-                self._secrets.pop(instance.id, None)
             secrets = self._secrets.setdefault(instance.id, SecretsSeen(transcript)).update()
         except OSError as error:
             notices.warn(f"{transcript.path} cannot be read: {error.strerror}. It is left out of memory.db.")
             return
-        last, closing = known[3:] if known else (-1, False)
         # A secret that has only now shown itself may stand in rows that were stored before.
-        if not known or known[1] != where or known[2] > size or any(offset > last for offset in secrets.values()):
+        if was_in != where or size < had_size or any(offset > last for offset in secrets.values()):
             _drop_session(sql, instance.id)
             last, closing = -1, False
         path = _text(project.path) if project else None

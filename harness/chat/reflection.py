@@ -11,7 +11,7 @@ from harness.base.text import one_line
 from harness.chat.secrets_seen import SecretsSeen
 from harness.formats.entry import CATEGORIES
 from harness.harvest.evidence import Evidence, clip
-from harness.instance.capture import capture
+from harness.instance.capture import QUOTE_MARK, capture
 from harness.instance.instance import Instance
 from harness.instance.transcript import Line, Transcript
 from harness.providers.messages import Message, Request, Usage
@@ -113,7 +113,7 @@ class Reflector:
         if text.strip("\0"):
             capture(
                 self._instance,
-                f'{text} The user said: "{quote}"' if said else text,
+                f'{text}{QUOTE_MARK}"{quote}"' if said else text,
                 origin="reflector",
                 category=category if category in CATEGORIES else "",
                 scope="global" if scope == "global" else "project",

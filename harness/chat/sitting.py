@@ -29,7 +29,9 @@ class Sitting:
         self.instance, self.model = instance, model
         # Since the last reflection was started.
         self.exchanges = 0
-        self._summarising: threading.Thread | None = None
+        # Not Thread.join: after a Ctrl-C in that, Python takes the thread for finished.
+        self._summarised = threading.Event()
+        self._summarised.set()
         self._failures: list[str] = []
         with ExitStack() as opening:
             opening.enter_context(instance.running())
@@ -52,13 +54,12 @@ class Sitting:
     def summarise_if_due(self, at: int, keep: int) -> None:
         """The summary is written while the person reads and types."""
         conversation = self.session.conversation
-        if len(conversation.messages) - conversation.start >= at and not self._is_summarising:
-            self._summarising = threading.Thread(target=self._summarise, args=(min(keep, at - 1),), daemon=True)
-            self._summarising.start()
+        if len(conversation.messages) - conversation.start >= at:
+            self._summarised.clear()
+            threading.Thread(target=self._summarise, args=(min(keep, at - 1),), daemon=True).start()
 
     def finish_summary(self) -> None:
-        if self._summarising:
-            self._summarising.join()
+        self._summarised.wait()
 
     def take_failures(self) -> list[str]:
         return [self._failures.pop(0) for _ in list(self._failures)]
@@ -68,12 +69,10 @@ class Sitting:
             self.instance.update(status="done", ended=clock.stamp())
             self.instance.log(f"Ended. {self.session.usage}.")
 
-    @property
-    def _is_summarising(self) -> bool:
-        return bool(self._summarising and self._summarising.is_alive())
-
     def _summarise(self, keep: int) -> None:
         try:
             self.session.fold(keep)
         except (SoulError, OSError) as error:
             self._failures.append(f"The summary failed, so the messages stay as they are: {str(error).splitlines()[0]}")
+        finally:
+            self._summarised.set()

@@ -66,7 +66,11 @@ def _reflect(soul: Soul, instance: Instance, model: str, report: dict[str, Any])
         instance.update(reflected=until)
 
 
-if __name__ == "__main__":
-    root, model_name, then, *ids = sys.argv[1:]
+def main(arguments: list[str]) -> None:
+    root, model, then, *ids = arguments
     for instance_id in ids:
-        catch_up(Instance(Workspace(Path(root)), instance_id), model_name, harvests=then == "harvest")
+        catch_up(Instance(Workspace(Path(root)), instance_id), model, harvests=then == "harvest")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -153,7 +153,7 @@ def reset(soul: Soul, name: str, ask: Question | None) -> Facts:
     if ask and (ask(f"This will {resetting.PARTS[part]}. Go on? [y/N] ") or "").strip().lower() not in _YES:
         say("Nothing was reset.")
     elif commit := resetting.reset(soul, part):
-        say(f"Reset {part} of {soul.name}." if part == "everything" else f"Reset the {part} of {soul.name}.")
+        say(f"{part.capitalize()} is back at its start, for the soul {soul.name}.")
         _undo_line(commit)
     else:
         say("Nothing to reset: that is as it started.")

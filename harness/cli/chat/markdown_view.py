@@ -1,5 +1,7 @@
 """A reply as markdown while it streams. Finished blocks are printed for good, and only the last is redrawn."""
 
+from itertools import pairwise
+
 from markdown_it import MarkdownIt
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.live import Live
@@ -12,8 +14,8 @@ from harness.cli.live_view import LiveView
 from harness.loop.events import Event, Notice, ToolFinished
 from harness.providers.model import Retrying, TextDelta
 
-# With HTML on, `List<int>` would lose its `<int>`.
-_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
+# With HTML on, `List<int>` would lose its `<int>`. With references on, a line such as `[1]: URL` would vanish.
+_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"]).disable("reference")
 
 
 class MarkdownView(LiveView):
@@ -39,7 +41,7 @@ class MarkdownView(LiveView):
         if live := self._live:
             self._live = None
             live.stop()
-        self._print(text)
+        self._print(_blocks(text + "\n"))
 
     @property
     def unfinished(self) -> str:
@@ -51,18 +53,20 @@ class MarkdownView(LiveView):
         self.expect_reply()
         self._text += delta.text
         if "\n" in delta.text:
-            *lines, rest = self._text.split("\n")
-            starts = [
-                token.map[0] for token in _PARSER.parse(printable("\n".join(lines))) if token.map and not token.level
-            ]
-            if len(starts) > 1:
-                self._text = "\n".join([*lines[starts[-1] :], rest])
-                self._print("\n".join(lines[: starts[-1]]))
+            *finished, self._text = _blocks(self._text)
+            self._print(finished)
 
-    def _print(self, text: str) -> None:
-        if text.strip():
-            lines = _lines(self._console, text)
-            self._console.print(_Lines([*lines, []]))
+    def _print(self, blocks: list[str]) -> None:
+        for block in filter(str.strip, blocks):
+            self._console.print(_Lines([*_lines(self._console, block), []]))
+
+
+def _blocks(text: str) -> list[str]:
+    """Only a whole line can start a block: `2` may yet become the next item of a list."""
+    lines = text.split("\n")
+    tokens = _PARSER.parse(printable("\n".join(lines[:-1])))
+    starts = [0, *[token.map[0] for token in tokens if token.map and not token.level][1:]]
+    return ["\n".join(lines[start:end]) for start, end in pairwise([*starts, len(lines)])]
 
 
 class _Lines:

@@ -56,6 +56,7 @@ class TerminalInput:
         """Sets what the up arrow finds, oldest first."""
         keys = KeyBindings()
         keys.add("escape", "enter")(_new_line)
+        keys.add("tab")(_complete)
         self._editor: PromptSession[str] = PromptSession(
             history=InMemoryHistory(list(lines)),
             completer=self._completer,
@@ -94,6 +95,15 @@ class TerminalInput:
 
 def _new_line(event: KeyPressEvent) -> None:
     event.current_buffer.insert_text("\n")
+
+
+def _complete(event: KeyPressEvent) -> None:
+    """At once: the editor's own Tab is lost when it comes before the menu has opened."""
+    buffer = event.current_buffer
+    if buffer.complete_state:
+        buffer.complete_next()
+    elif first := next(iter(buffer.completer.get_completions(buffer.document, CompleteEvent())), None):
+        buffer.apply_completion(first)
 
 
 class _Completer(Completer):

@@ -72,9 +72,13 @@ class Talk:
 
     def _arrive(self) -> None:
         chat, project = self.chat, self.chat.project
-        messages = chat.database.history(chat.soul.name, project, _RECALLED_MESSAGES) if self.is_interactive else []
+        messages = []
+        if self.is_interactive:
+            messages = chat.database.history(chat.soul.name, project, _RECALLED_MESSAGES, hurried=True)
         self.input.recall(message.content for message in messages if message.role == "user")
-        if chat.instance:
+        if chat.instance and chat.instance.is_live:
+            output.warn("The last chat here is still open elsewhere. Leave it there, or type /new.")
+        elif chat.instance:
             output.progress(f"Continuing the chat {chat.instance.id}.")
             personal.show_messages([each for each in messages if each.session_id == chat.instance.id][-2:], chat.soul)
         elif self._continues:

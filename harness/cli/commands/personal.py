@@ -1,5 +1,6 @@
 """remember, forget, memory, history, evolve and reset."""
 
+import io
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext, redirect_stdout
@@ -35,7 +36,9 @@ def remember(context: Context, words: tuple[str, ...]) -> None:
 def forget(context: Context, words: tuple[str, ...], everything: bool) -> None:
     """Remove the line of memory.md, or the learned entry, that holds TEXT. Where several do, it asks."""
     ask, text = _ask if can_ask() else None, " ".join(words)
-    _report(context, lambda: personal.forget(context.soul, context.project, text, ask, everything=everything))
+    _report(
+        context, lambda: personal.forget(context.soul, context.project, text, ask, everything=everything), may_ask=True
+    )
 
 
 @command("memory")
@@ -76,8 +79,10 @@ def reset(context: Context, part: str, yes: bool) -> None:
     _report(context, lambda: personal.reset(context.soul, part, _ask if can_ask() and not yes else None))
 
 
-def _report(context: Context, action: Callable[[], personal.Facts]) -> None:
-    with redirect_stdout(sys.stderr) if context.as_json else nullcontext():
+def _report(context: Context, action: Callable[[], personal.Facts], *, may_ask: bool = False) -> None:
+    # Beside JSON, a person still has to see what they are asked about.
+    beside_json = sys.stderr if may_ask else io.StringIO()
+    with redirect_stdout(beside_json) if context.as_json else nullcontext():
         facts = action()
     if context.as_json:
         print_json(facts)
