@@ -40,7 +40,7 @@ SETTINGS: dict[str, Setting] = {
     "summarise_keep": Setting(10, "The latest messages, which that summary leaves word for word."),
     "evolve_after": Setting(10, "Global learnings that have to gather before the character evolves.", minimum=1),
     "harvest_batch": Setting(12, "Notes in one request to a judge.", minimum=1),
-    "harvest_parallel": Setting(4, "Requests that a model or command judge gets at once.", minimum=1),
+    "harvest_parallel": Setting(6, "Requests that a model or command judge gets at once.", minimum=1),
     "harvest_max_turns": Setting(8, "Replies that a model judge may take over one request.", minimum=1),
     "harvest_max_tokens": Setting(1_000_000, "Tokens after which a harvest starts no new request; 0 is no cap."),
     "sync_timeout": Setting(300, "Seconds that one fetch from, or push to, a soul's remote may take.", minimum=1),
@@ -119,6 +119,8 @@ def parse_setting(name: str, raw: object, source: str) -> str | int:
         return int(digits)
     if setting.choices and text.lower() not in setting.choices:
         raise fault(problem, f"Choose from: {', '.join(setting.choices)}.")
+    if name == "judge" and text != "embedded" and "/" not in text and not text.startswith("command:"):
+        raise fault(problem, "Name `embedded`, `command:PROGRAM` or a model as PROVIDER/ID.")
     return text.lower() if setting.choices else text
 
 

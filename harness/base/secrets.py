@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 REDACTED = "[REDACTED]"
 
@@ -41,11 +42,18 @@ def _recognised(text: str) -> list[tuple[int, int]]:
     return [*secrets_by_shape(text), *secrets_by_context(text)]
 
 
-def _environment_secrets() -> Iterator[str]:
+def _environment_secrets() -> tuple[str, ...]:
+    return _secrets_among(tuple(os.environb.items()))
+
+
+@lru_cache(maxsize=1)
+def _secrets_among(variables: tuple[tuple[bytes, bytes], ...]) -> tuple[str, ...]:
     from harness.base.secret_contexts import secrets_in_variable
 
-    for name, value in os.environ.items():
-        yield from filter(_is_distinctive, secrets_in_variable(name, value))
+    found = (
+        secret for name, value in variables for secret in secrets_in_variable(os.fsdecode(name), os.fsdecode(value))
+    )
+    return tuple(filter(_is_distinctive, found))
 
 
 def _is_distinctive(value: str) -> bool:

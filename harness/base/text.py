@@ -32,7 +32,9 @@ def first_sentence(text: str, limit: int = 240) -> str:
 
 def fold(text: str) -> str:
     """The form in which two texts are the same word for word. Signs that carry meaning stay."""
-    words = re.sub(r"[`*\"“”]", "", unicodedata.normalize("NFKC", text).casefold()).split()
+    words = re.sub(r"[`*\"“”]", "", unicodedata.normalize("NFKC", text)).split()
+    # `-d` and `-D` are different flags.
+    words = [word if word.startswith("-") else word.casefold() for word in words]
     return " ".join(filter(None, (word.rstrip(".,;:!。") for word in words)))
 
 

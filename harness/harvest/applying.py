@@ -125,7 +125,8 @@ class Applier:
         if all(ledger.tx.read_bytes(path) == content for path, content in files.items()):
             return done
         message = promotion_message(judged.item, verdict, draft, judged.judge, confirmed)
-        waits = self.policy.why_it_waits(judged.item, draft, target.entry if target else None, judged.judge)
+        changing = target.entry if target else None
+        waits = self.policy.why_it_waits(judged.item, draft, changing, judged.judge, verdict.scope)
         waiting = target.proposal if target else None
         if waiting:
             message = joined_message(waiting.message, message, draft).without("Waits")

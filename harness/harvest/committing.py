@@ -9,7 +9,7 @@ from harness.harvest.judges.base import Request
 from harness.harvest.ledger import open_ledger
 from harness.harvest.neighbours import Neighbourhood
 from harness.harvest.report import Report
-from harness.harvest.screen import Screen, Screened, settle_without_judge
+from harness.harvest.screen import Screened, settle_without_judge
 from harness.harvest.sections import Sections
 from harness.harvest.targets import OutdatedError
 from harness.harvest.waiting import Policy
@@ -40,10 +40,9 @@ class Committer:
     def screen(self) -> tuple[list[Screened], list[Judged]]:
         """The notes that need a judge, and the verdicts on those that do not."""
         notes = sorted(self.backlog.notes, key=lambda note: (note.captured, note.id))
-        screen = Screen(notes)
         rejections = list(self.near.rejections.values())
         for_judge, settled = [], []
-        for item in map(screen.prepare, notes):
+        for item in map(self.near.screen.prepare, notes):
             same = self.near.same_wording(item.case.text, item.case.project)
             if verdict := settle_without_judge(item.case, same, rejections):
                 settled.append(Judged(item, [verdict], SCREEN))
@@ -62,7 +61,13 @@ class Committer:
         now = []
         for each in judged:
             takes_away = each.judge != "embedded" and any(v.outcome in ("supersede", "retire") for v in each.verdicts)
-            if takes_away or any(verdict.target.removeprefix("note:") in self._put_off for verdict in each.verdicts):
+            # An exact repeat may be a value changing back, so it follows the notes before it.
+            follows = each.judge == SCREEN and each.verdicts[0].outcome == "merge"
+            if (
+                takes_away
+                or follows
+                or any(verdict.target.removeprefix("note:") in self._put_off for verdict in each.verdicts)
+            ):
                 self._put_off[each.item.note.id] = each
             else:
                 now.append(each)
@@ -89,6 +94,8 @@ class Committer:
                 if each.item.note.id in released or not self.is_open(each.item):
                     continue
                 try:
+                    if each.judge == SCREEN:
+                        self.applier.targets.require_same_wording(ledger, each.item.case, each.verdicts[0])
                     own = self.applier.apply(ledger, each)
                 except OutdatedError:
                     self.outdated.append(each.item)

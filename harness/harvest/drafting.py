@@ -101,7 +101,8 @@ def _revised(target: Entry, verdict: Verdict, author: Author) -> Entry:
     """A repeat gains a source. A refinement, or new state, is written in place."""
     body = revised_body(target, verdict)
     description = one_line(verdict.description)
-    if fold(body) == fold(target.body) and (not target.is_skill or description in ("", target.description)):
+    is_same = body == target.body if verdict.edits else fold(body) == fold(target.body)
+    if is_same and (not target.is_skill or description in ("", target.description)):
         confirmed = _dates(target, verdict, author.case) if author.sources and not target.protected else target
         return _with_sources(confirmed, author)
     if target.is_skill:

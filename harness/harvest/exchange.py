@@ -5,18 +5,20 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from harness.base import notices
 from harness.base.config import Settings
 from harness.base.errors import NotFoundError, UnreadableError
-from harness.base.files import MIB, read_text
+from harness.base.files import MIB, read_json, read_text, write_json
 from harness.base.text import count
 from harness.harvest.backlog import Backlog, add_judged_before, find_backlog
 from harness.harvest.consulting import batches, sort_by_note
 from harness.harvest.judges import wire
-from harness.harvest.judges.base import Judgement
+from harness.harvest.judges.base import Judgement, Neighbour
 from harness.harvest.pipeline import committing, reporting
 from harness.harvest.report import Report, save_last_harvest
+from harness.harvest.screen import Screened
 from harness.harvest.transaction import settle
 from harness.harvest.verdicts import MalformedAnswerError, json_values, parse_verdicts
 from harness.instance.instance import Instance
@@ -29,16 +31,26 @@ OUTSIDE = "outside"
 def export_requests(
     soul: Soul, settings: Settings, instances: Sequence[Instance] | None = None, *, rejudge: bool = False
 ) -> tuple[list[str], int]:
-    """One JSON line for each request, and how many notes they hold. Nothing is changed."""
+    """One JSON line for each request, and how many notes they hold. The soul and the notes are not changed."""
     backlog = _backlog(soul, instances, rejudge)
     for problem in backlog.unreadable:
         notices.warn(problem)
     with committing(soul, settings, backlog, Report(soul.name, OUTSIDE, dry_run=True)) as committer:
         items, _ = committer.screen()
         groups = batches(items, settings.number("harvest_batch"))
-        cases = ([committer.near.attach(item).case for item in group] for group in groups)
-        requests = (replace(committer.request(), cases=group) for group in cases)
-        return [json.dumps(wire.whole_request(request, soul), ensure_ascii=False) for request in requests], len(items)
+        cases = [[committer.near.attach(item).case for item in group] for group in groups]
+        requests = [replace(committer.request(), cases=group) for group in cases]
+    digests = {item.note.id: item.note.digest for item in items}
+    shown = {
+        case.id: {
+            "digest": digests[case.id],
+            "entries": {each.id: each.text for each in case.neighbours if each.type == "entry"},
+        }
+        for group in cases
+        for case in group
+    }
+    write_json(_shown_path(soul), _shown(soul) | shown, durable=False)
+    return [json.dumps(wire.whole_request(request, soul), ensure_ascii=False) for request in requests], len(items)
 
 
 @dataclass(frozen=True)
@@ -74,10 +86,23 @@ def apply_verdicts(
             report.fail(problem, fault=False)
         with committing(soul, settings, backlog, report) as committer:
             items, settled = committer.screen()
-            committer.take([*settled, *sort_by_note(answers.judgement, items, judge)])
+            shown = _shown(soul)
+            current = list(filter(None, (_as_shown(item, shown.get(item.note.id)) for item in items)))
+            committer.take([*settled, *sort_by_note(answers.judgement, current, judge)])
             committer.finish_round()
-        if report.pending and not report.errors:
-            report.fail(f"{answers.source} has no verdict on {count(report.pending, 'pending note')}.", fault=False)
+        if outdated := len(items) - len(current) + len(committer.outdated):
+            report.fail(
+                f"For {count(outdated, 'note')}, the note or its entry has changed. Ask again with --requests.",
+                fault=False,
+            )
+        elif report.pending and not report.errors:
+            report.fail(
+                f"{answers.source} has no verdict on {count(report.pending, 'pending note')}.",
+                fault=not report.verdicts,
+            )
+        if shown and not dry_run:
+            still_pending = {note.id for note in find_backlog(soul, None).notes}
+            write_json(_shown_path(soul), {note: shown[note] for note in still_pending & shown.keys()}, durable=False)
     if not dry_run:
         save_last_harvest(soul, report)
     return report
@@ -88,6 +113,26 @@ def read_verdicts_file(path: str) -> str:
         return read_text(Path(path), 500 * MIB)
     except FileNotFoundError:
         raise NotFoundError(f"There is no file {path}.", "Give the file that holds the judge's answers.") from None
+
+
+def _shown_path(soul: Soul) -> Path:
+    return soul.workspace.cache_dir / "exported" / f"{soul.name}.json"
+
+
+def _shown(soul: Soul) -> dict[str, Any]:
+    """By note, what the outside judge was shown. Its answer may come hours later, when that has changed."""
+    try:
+        return read_json(_shown_path(soul))
+    except (FileNotFoundError, UnreadableError):
+        return {}
+
+
+def _as_shown(item: Screened, shown: Any) -> Screened | None:
+    """With the entries as the judge saw them. None where the note itself has been edited since."""
+    if not shown:
+        return item
+    seen = tuple(Neighbour(path, "entry", "", text) for path, text in shown["entries"].items())
+    return replace(item, case=replace(item.case, neighbours=seen)) if shown["digest"] == item.note.digest else None
 
 
 def _backlog(soul: Soul, instances: Sequence[Instance] | None, rejudge: bool) -> Backlog:

@@ -36,7 +36,7 @@ _PASSING_TROUBLE = re.compile(
     re.I,
 )
 _STANDING_BAN = re.compile(
-    r"\b(?:never|(?:do not|don't|cannot|can't|must not) (?:ever )?(?:use|try|rely|call)|avoid)\b", re.I
+    r"\b(?:never|(?:do not|don't|cannot|can't|must not) (?:ever )?(?:use|try|rely|call)|(?<!to )avoid)\b", re.I
 )
 
 
@@ -116,7 +116,8 @@ def _strength(item: Screened, verdict: Verdict, confirmed: Sequence[Note]) -> It
         tested = any((line := item.evidence.find(quote)) and line.role != "assistant" for quote in verdict.quotes)
         if not tested and not any(held.instance.id != item.case.instance for held in confirmed):
             yield "the note calls itself unverified, and neither a quote nor an independent instance confirms it"
-    if _PASSING_TROUBLE.search(note) and _STANDING_BAN.search(wording) and not _STANDING_BAN.search(note):
+    is_passing = _PASSING_TROUBLE.search(note) and not re.search(r"(?i)\b(?:when|whenever|if|unless|until)\b", note)
+    if is_passing and _STANDING_BAN.search(wording) and not _STANDING_BAN.search(note):
         yield "it turns something that was unavailable once into a standing ban"
 
 

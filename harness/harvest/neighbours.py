@@ -9,7 +9,7 @@ from harness.base.secrets import redact
 from harness.base.text import first_sentence, fold, shorten
 from harness.formats.entry import Entry, is_entry_path
 from harness.harvest.judges.base import Neighbour
-from harness.harvest.screen import Screened
+from harness.harvest.screen import Screen, Screened
 from harness.harvest.trust import was_told
 from harness.instance.notes import Note, instances_of
 from harness.instance.receipts import held_notes
@@ -27,7 +27,8 @@ _MOST_HELD = 1000
 
 
 class Neighbourhood:
-    def __init__(self, soul: Soul, index: Index) -> None:
+    def __init__(self, soul: Soul, index: Index, screen: Screen) -> None:
+        self.screen = screen
         self.soul = soul
         self.index = index
         self.rejections = {rejection.id: rejection for rejection in rejections(soul)}
@@ -75,7 +76,10 @@ class Neighbourhood:
     def confirmed(self, names: Sequence[str], by: str) -> list[Note]:
         """The held notes that the note `by` is said to confirm."""
         ids = dict.fromkeys(name.removeprefix("held:") for name in names)
-        return [held[0] for name in ids if name != by and (held := self.held.get(name))]
+        notes = [held[0] for name in ids if name != by and (held := self.held.get(name))]
+        for note in notes:
+            self.screen.look_around(note)
+        return notes
 
     def entry(self, path: str) -> Entry | None:
         try:
@@ -120,7 +124,7 @@ class Neighbourhood:
             Neighbour(
                 f"held:{note.id}",
                 "held",
-                first_sentence(text := item.clean(note.text), 70),
+                first_sentence(text := self.screen.prepare(note).case.text, 70),
                 shorten(text, MAX_SHOWN),
                 reason=reason,
                 independent=note.instance.id != item.case.instance,
@@ -146,7 +150,14 @@ def _same_project(one: Project | None, other: Project | None) -> bool:
 def _of_entry(name: str, entry: Entry, item: Screened) -> Neighbour:
     served = was_told(item, entry)
     return Neighbour(
-        name, "entry", redact(entry.title), shown_text(entry), entry.kind, served=served, protected=entry.protected
+        name,
+        "entry",
+        redact(entry.title),
+        shown_text(entry),
+        entry.kind,
+        served=served,
+        protected=entry.protected,
+        is_global=entry.scope == "global",
     )
 
 

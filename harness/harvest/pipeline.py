@@ -83,11 +83,13 @@ def reporting(soul: Soul, report: Report) -> Iterator[None]:
 def committing(soul: Soul, settings: Settings, backlog: Backlog, report: Report) -> Iterator["Committer"]:
     from harness.harvest.committing import Committer
     from harness.harvest.neighbours import Neighbourhood
+    from harness.harvest.screen import Screen
     from harness.search.index import Index
 
     restore_receipts(soul, backlog, dry_run=report.dry_run)
     with Index(soul) as index:
-        committer = Committer(Neighbourhood(soul, index), backlog, report, gated=settings.text("review") == "gated")
+        near = Neighbourhood(soul, index, Screen(backlog.notes))
+        committer = Committer(near, backlog, report, gated=settings.text("review") == "gated")
         try:
             yield committer
         finally:

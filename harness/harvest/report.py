@@ -40,6 +40,7 @@ def receipt_for(note: Note, judge: str, results: Sequence[Result]) -> Receipt:
     return {
         "note": note.id,
         "digest": note.digest,
+        "note_changed": note.changed,
         "status": "held" if any(result["outcome"] == "hold" for result in own) else "done",
         "judge": judge,
         "at": clock.stamp(),

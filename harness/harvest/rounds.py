@@ -3,8 +3,9 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from functools import partial
+from itertools import takewhile
 
 from harness.base.config import Settings
 from harness.base.text import count
@@ -12,12 +13,14 @@ from harness.harvest.applying import Judged
 from harness.harvest.committing import Committer
 from harness.harvest.consulting import Consultation, batches, consult
 from harness.harvest.judges.base import Judge, UnavailableError
+from harness.harvest.report import Result
 from harness.harvest.screen import Screened
 from harness.search.similarity import Pool
 
 _ROUNDS = 3
 _FAILURES_IN_A_ROW = 6
 _EMBEDDED_BATCH = 50
+_LINGER = 1.0
 
 
 class Rounds:
@@ -48,9 +51,9 @@ class Rounds:
                 again = " again, beside what has been learned meanwhile" if number else ""
                 self._progress(f"Judging {count(len(items), 'note')} with {self.judge.name}{again}...")
                 self._round(items, _Twins() if number == 0 and self.judge.is_outside else None)
-                self.committer.finish_round()
-                items = sorted(self.committer.outdated, key=lambda item: item.note.captured)
-                self.committer.outdated = []
+            self.committer.finish_round()
+            items = sorted(self.committer.outdated, key=lambda item: item.note.captured)
+            self.committer.outdated = []
         if items and not self._stopped:
             self.report.fail(f"The entries near {count(len(items), 'note')} kept changing. Harvest again.", fault=False)
 
@@ -59,14 +62,19 @@ class Rounds:
         flying: deque[tuple[int, Future[Consultation]]] = deque()
         done = 0
         while True:
+            if waiting and self._may_start(len(flying)):
+                self.committer.near.refresh()
             while waiting and self._may_start(len(flying)):
                 batch = waiting.popleft()
                 flying.append((len(batch), self._start(batch)))
             if not flying:
                 break
-            size, future = flying.popleft()
-            self._take(future.result(), twins)
-            done += size
+            # Answers that arrive close together share one publication, which is most of the cost in a large soul.
+            flying[0][1].result()
+            wait([future for _, future in flying], _LINGER)
+            ready = [flying.popleft() for _ in range(len(list(takewhile(lambda each: each[1].done(), flying))))]
+            self._take([future.result() for _, future in ready], twins)
+            done += sum(size for size, _ in ready)
             if waiting or flying:
                 self._progress(f"  {done} of {len(items)}")
         if waiting and not self._stopped:
@@ -85,7 +93,6 @@ class Rounds:
 
     def _start(self, batch: Sequence[Screened]) -> "Future[Consultation]":
         near = self.committer.near
-        near.refresh()
         items = [near.attach(item) for item in batch if self.committer.is_open(item)]
         future: Future[Consultation] = Future()
         work = partial(consult, self.judge, self.committer.request(), items, near) if items else Consultation
@@ -100,20 +107,20 @@ class Rounds:
         threading.Thread(target=run, daemon=True).start()
         return future
 
-    def _take(self, consultation: Consultation, twins: "_Twins | None") -> None:
-        self._answered += 1
-        self._failures = self._failures + 1 if consultation.errors and not consultation.judged else 0
-        for error in consultation.errors:
-            self.report.fail(error)
-        if self._failures >= _FAILURES_IN_A_ROW or any(isinstance(e, UnavailableError) for e in consultation.errors):
-            self._stopped = True
-        fresh = [each for each in consultation.judged if not (twins and twins.missed_by(each))]
-        self.committer.outdated += [each.item for each in consultation.judged if each not in fresh]
-        before = len(self.report.verdicts)
+    def _take(self, consultations: Sequence[Consultation], twins: "_Twins | None") -> None:
+        fresh: list[Judged] = []
+        for consultation in consultations:
+            self._answered += 1
+            self._failures = self._failures + 1 if consultation.errors and not consultation.judged else 0
+            for error in consultation.errors:
+                self.report.fail(error)
+                self._stopped |= isinstance(error, UnavailableError) or self._failures >= _FAILURES_IN_A_ROW
+            passed, again = twins.sort(consultation.judged) if twins else (consultation.judged, [])
+            fresh += passed
+            self.committer.outdated += [each.item for each in again]
         self.committer.take(fresh)
-        for result in self.report.verdicts[before:] if twins else ():
-            if twins and result.outcome == "promote":
-                twins.add(f"proposal:{result.proposal}" if result.proposed else str(result.path), result.claim)
+        if twins:
+            twins.place(self.report.verdicts)
 
 
 class _Twins:
@@ -121,12 +128,29 @@ class _Twins:
 
     def __init__(self) -> None:
         self._promoted = Pool()
+        # By note, what a later request would know its entry as.
+        self._places: dict[str, str] = {}
 
-    def add(self, place: str, claim: str) -> None:
-        self._promoted.add(place, claim)
+    def place(self, results: Sequence[Result]) -> None:
+        self._places = {each.note: f"proposal:{each.proposal}" if each.proposed else str(each.path) for each in results}
 
-    def missed_by(self, judged: Judged) -> bool:
+    def sort(self, judged: Sequence[Judged]) -> tuple[list[Judged], list[Judged]]:
+        """Those that can be committed, and those to judge again, with any that build on them."""
+        passed, again = [], dict[str, Judged]()
+        for each in judged:
+            if self._missed_one(each) or any(
+                verdict.target.removeprefix("note:") in again for verdict in each.verdicts
+            ):
+                again[each.item.case.id] = each
+            else:
+                passed.append(each)
+        for verdict in (verdict for each in passed for verdict in each.verdicts if verdict.outcome == "promote"):
+            self._promoted.add(verdict.note, verdict.body)
+        return passed, list(again.values())
+
+    def _missed_one(self, judged: Judged) -> bool:
         seen = {neighbour.id for neighbour in judged.item.case.neighbours}
         promotions = (verdict for verdict in judged.verdicts if verdict.outcome == "promote")
         closest = (match for verdict in promotions for match in self._promoted.closest(verdict.body, 1))
-        return any(match.key not in seen and (match.words >= 0.4 or (match.meaning or 0) >= 0.6) for match in closest)
+        unseen = (match for match in closest if self._places.get(match.key) not in seen)
+        return any(match.words >= 0.4 or (match.meaning or 0) >= 0.6 for match in unseen)

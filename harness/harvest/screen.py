@@ -1,7 +1,7 @@
 """The first stage: take secrets out, and settle the notes that need no judge."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from harness.base.project import Project
@@ -9,11 +9,12 @@ from harness.base.secrets import find_secrets, redact
 from harness.base.text import fold
 from harness.harvest.evidence import Evidence, evidence_for, excerpt
 from harness.harvest.judges.base import Case
+from harness.harvest.note_secrets import texts_of
 from harness.harvest.verdicts import Verdict
 from harness.instance.notes import Note
 from harness.soul.rejections import Rejection
 
-_ONLY_HEADINGS = re.compile(r"(?:\s*#{1,6}(?:[ \t]+\S+){0,4}[ \t]*(?:\n|\Z))+")
+_ONLY_HEADINGS = re.compile(r"(?:\s*#{1,6}(?:[ \t]+\S+){0,2}[ \t]*(?:\n|\Z))+")
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,8 @@ class Screened:
     case: Case
     evidence: Evidence
     served: frozenset[str]
-    secrets: tuple[str, ...]
+    # All that the screen has met so far.
+    secrets: set[str]
 
     def clean(self, text: str) -> str:
         return redact(text, self.secrets) if text else text
@@ -39,20 +41,32 @@ class Screened:
 
 
 class Screen:
+    """A secret that is named as such in one place may stand bare in another, so a note is never redacted alone."""
+
     def __init__(self, notes: Sequence[Note]) -> None:
-        # A secret that one note names as such may stand bare in another.
-        self._secrets = {secret for note in notes for secret in find_secrets(note.text)}
+        self._secrets: set[str] = set()
         self._searched: set[str] = set()
+        self._instances: set[str] = set()
         self._served: dict[str, frozenset[str]] = {}
         self._projects: dict[Project, Project] = {}
+        self._search(text for note in notes for text in (note.text, note.stamp("heading")))
+
+    def look_around(self, note: Note) -> Evidence:
+        """Learns the secrets in its instance's other notes, and in the transcript around it."""
+        if note.instance.id not in self._instances:
+            self._instances.add(note.instance.id)
+            self._search(texts_of(note.instance))
+        evidence = evidence_for(note)
+        self._search(line.text for line in evidence.window)
+        return evidence
+
+    def _search(self, texts: Iterable[str]) -> None:
+        new = set(texts) - self._searched
+        self._secrets.update([secret for text in new for secret in find_secrets(text)])
+        self._searched |= new
 
     def prepare(self, note: Note) -> Screened:
-        evidence = evidence_for(note)
-        # In a chat people type a password bare, far from the line that shows what it is.
-        texts = {line.text for line in (evidence.window if note.instance.kind == "chat" else evidence.chosen)}
-        self._secrets.update(secret for text in texts - self._searched for secret in find_secrets(text))
-        self._searched |= texts
-        secrets = tuple(self._secrets)
+        evidence, secrets = self.look_around(note), self._secrets
         text = redact(note.text, secrets)
         if note.instance.id not in self._served:
             self._served[note.instance.id] = frozenset(note.instance.served())

@@ -8,6 +8,7 @@ from harness.formats.entry import Entry
 from harness.harvest.judges.base import Case
 from harness.harvest.ledger import Contents, Ledger
 from harness.harvest.neighbours import Neighbourhood, shown_text
+from harness.harvest.patching import PatchError, revised_body
 from harness.harvest.verdicts import Verdict
 from harness.soul.history import FileChange
 from harness.soul.proposals import Proposal, changed_entry
@@ -51,10 +52,14 @@ class Targets:
         entry = ledger.entry(name)
         if entry and not entry.active:
             return None
-        for proposal in ledger.proposals.values() if verdict.outcome != "retire" else ():
+        for proposal in ledger.proposals.values():
+            if name not in (f"proposal:{proposal.id}", proposal.path):
+                continue
+            if verdict.outcome == "retire":
+                if entry and proposal.message.get("Outcome") == "retire":
+                    return Target(entry, proposal)
             # Repeats of a live entry gather in one proposal, too.
-            joins = not entry or (verdict.outcome == "merge" and proposal.message.subject.startswith("Confirm:"))
-            if joins and name in (f"proposal:{proposal.id}", proposal.path):
+            elif not entry or (verdict.outcome == "merge" and proposal.message.subject.startswith("Confirm:")):
                 return _proposed(ledger, proposal)
         return Target(entry) if entry else None
 
@@ -74,13 +79,24 @@ class Targets:
         if is_gone or (target and rewrites and shown_text(target.entry) != seen.text):
             raise OutdatedError(f"{name} changed while a note about it was being judged.", "Harvest again.")
 
+    def require_same_wording(self, ledger: Ledger, case: Case, verdict: Verdict) -> None:
+        """For a repeat that no judge has seen."""
+        target = self.resolve(ledger, verdict)
+        if verdict.outcome == "merge" and not (target and fold(target.entry.claim) == fold(case.text)):
+            raise OutdatedError(f"{verdict.target} no longer says what the note does.", "Harvest again.")
+
     def as_repeat_if_known(self, ledger: Ledger, case: Case, verdict: Verdict) -> Verdict:
-        """No judge can file the same words twice."""
-        if verdict.outcome != "promote" or not verdict.body.strip():
-            return verdict
-        earlier = self._by_wording.get((fold(verdict.body), case.project))
-        for place in filter(None, [earlier, *self._near.same_wording(verdict.body, case.project)]):
-            repeat = verdict.model_copy(update={"outcome": "merge", "target": place, "body": "", "description": ""})
+        """No judge can file the same words twice, or propose the same change twice."""
+        places: list[str | None] = []
+        if verdict.outcome == "promote" and verdict.body.strip():
+            places.append(self._by_wording.get((fold(verdict.body), case.project)))
+            places += self._near.same_wording(verdict.body, case.project)
+        elif (verdict.body or verdict.edits) and (target := self.resolve(ledger, verdict)):
+            places += _proposing_the_same(ledger, target.entry, verdict)
+        for place in filter(None, places):
+            repeat = verdict.model_copy(
+                update={"outcome": "merge", "target": place, "body": "", "description": "", "edits": []}
+            )
             if self.resolve(ledger, repeat):
                 return repeat
         return verdict
@@ -91,6 +107,15 @@ class Targets:
         while verdict.outcome == "supersede" and name in self._successors:
             name = self._successors[name]
         return name
+
+
+def _proposing_the_same(ledger: Ledger, entry: Entry, verdict: Verdict) -> list[str]:
+    try:
+        wording = fold(revised_body(entry, verdict))
+    except PatchError:
+        return []
+    about_it = (each for each in ledger.proposals.values() if entry.path in (each.path, each.message.get("Replaces")))
+    return [f"proposal:{each.id}" for each in about_it if fold(each.entry.body) == wording != fold(entry.body)]
 
 
 def _proposed(ledger: Ledger, proposal: Proposal) -> Target | None:

@@ -9,6 +9,8 @@ from harness.base.secrets import find_secrets, redact
 from harness.harvest.drafting import Author, new_entry, title_of
 from harness.harvest.judges.base import Case
 from harness.harvest.ledger import open_ledger
+from harness.harvest.review.deciding import accept
+from harness.harvest.review.inbox import find_item
 from harness.harvest.verdicts import Verdict
 from harness.instance.capture import check_text
 from harness.search.index import Index
@@ -27,12 +29,15 @@ def teach(soul: Soul, observation: str, lesson: str, project: Project | None) ->
     """With no project the lesson is global."""
     if not lesson.strip():
         raise UsageError("The lesson is empty.", 'Say what should be learned: soul teach "OBSERVATION" "LESSON"')
-    secrets = find_secrets(observation)
+    secrets = find_secrets(f"{observation}\n{lesson}")
     lesson = redact(check_text(lesson), secrets).strip()
-    observation = redact(check_text(observation)) if observation.strip() else ""
+    observation = redact(check_text(observation), secrets) if observation.strip() else ""
     person = soul.git.person()
     with Index(soul) as index:
         for path in index.same_wording(lesson, project):
+            if not soul.entry(path).protected:
+                # A harvest learned it first. Now a person vouches for it.
+                accept(soul, [find_item(soul, path)], project)
             if taught := next(history.commits(soul, "-1", paths=(path,)), None):
                 return Taught(path, taught.sha, is_new=False)
     verdict = Verdict(note="", outcome="promote", kind="lesson", reason="", body=lesson, category="feedback")

@@ -26,15 +26,18 @@ class Policy:
         if retiring > 3 and retiring * 5 > total:
             self._too_many_retired = f"this harvest would retire {retiring} of the soul's {total} entries"
 
-    def why_it_waits(self, item: Screened, draft: Draft, changing: Entry | None, judge: str) -> str:
+    def why_it_waits(self, item: Screened, draft: Draft, changing: Entry | None, judge: str, scope: str | None) -> str:
         """Empty where the change takes effect at once."""
         if draft.is_repeat:
             return _GATED if self.gated else ""
         takes_away = draft.outcome in ("supersede", "retire")
+        is_local = scope != "global" and item.case.project is not None
+        reaches_further = is_local and changing is not None and changing.scope == "global"
         reasons = [
             planted_order(item, draft.wording),
             self._rejected_before(item, draft),
             "it changes what a person wrote or accepted" if changing and changing.protected else "",
+            "one project's note changes what every project is given" if reaches_further else "",
             self._too_many_retired if takes_away else "",
             "the embedded judge may not overrule an entry" if takes_away and judge == "embedded" else "",
             draft.filing.flag,

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -37,6 +38,8 @@ class Note:
     origin: str
     project: Project | None
     stamps: dict[str, Any] = field(default_factory=dict, compare=False)
+    # The file's change time when it was read, in nanoseconds.
+    changed: int = field(default=0, compare=False)
 
     @property
     def digest(self) -> str:
@@ -50,7 +53,7 @@ class Note:
     @property
     def observed(self) -> datetime:
         """When it was seen: the date that its file gave it, else the time of capture."""
-        return clock.parse_time(self.stamp("date")) or self.captured
+        return _believable(self.stamp("date")) or self.captured
 
 
 def note_files(instance: Instance) -> list[os.DirEntry[str]]:
@@ -70,6 +73,7 @@ def read_note(instance: Instance, file_name: str) -> Note:
     if path.is_symlink():
         raise UnreadableError(f"{path} is a symlink, which is not followed.", "Copy the file there instead.")
     too_long = LimitError(f"{path} is over the 256 KiB limit for a note.", "Split it, or give it to `soul learn`.")
+    facts = path.stat()
     try:
         raw = read_text(path, MAX_NOTE_BYTES + _HEADER_ROOM)
     except LimitError:
@@ -79,16 +83,17 @@ def read_note(instance: Instance, file_name: str) -> Note:
     stamps, text = (is_ours and _captured_note(raw)) or _loose_note(raw, str(path))
     if len(text.encode(errors="replace")) > MAX_NOTE_BYTES:
         raise too_long
-    modified = datetime.fromtimestamp(path.stat().st_mtime).astimezone()
+    modified = datetime.fromtimestamp(min(facts.st_mtime, time.time())).astimezone()
     return Note(
         id=stem if is_ours else f"{instance.id}/{_spell(stem)}",
         instance=instance,
         path=path,
         text=text,
-        captured=clock.parse_time(str(stamps.get("captured"))) or modified,
+        captured=_believable(stamps.get("captured")) or modified,
         origin=str(stamps.get("origin") or "hand"),
         project=Project.from_dict(stamps.get("project")) or instance.project,
         stamps=stamps,
+        changed=facts.st_ctime_ns,
     )
 
 
@@ -128,6 +133,11 @@ def instances_of(workspace: Workspace, soul: str | None, among: Iterable[Instanc
                 yield instance
         except (UnreadableError, NewerFormatError) as error:
             notices.warn(error)
+
+
+def _believable(stamp: object) -> datetime | None:
+    moment = clock.parse_time(str(stamp))
+    return moment if moment and 1970 < moment.year <= clock.today().year + 1 else None
 
 
 def _spell(stem: str) -> str:

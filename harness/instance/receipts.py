@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from harness.instance.notes import Note, note_files, read_note, read_notes
 
 STATUSES = ("done", "held")
 
-# note, digest, status, judge, at, and verdicts: [{outcome, kind, reason, path, commit, proposed, ...}]
+# note, digest, note_changed, status, judge, at, and verdicts: [{outcome, kind, reason, path, commit, proposed, ...}]
 Receipt = dict[str, Any]
 
 
@@ -37,13 +38,14 @@ def write_receipt(instance: Instance, file_name: str, receipt: Receipt | None) -
     """None makes the note pending again. Not synced: a lost receipt is rebuilt from the commit's trailers."""
     if receipt:
         write_json(_path(instance, receipt["status"], file_name), receipt, durable=False)
+        _date(_path(instance, receipt["status"], file_name), receipt.get("note_changed", 0))
     for status in STATUSES:
         if not receipt or status != receipt["status"]:
             _path(instance, status, file_name).unlink(missing_ok=True)
 
 
 def pending_files(instance: Instance) -> list[str]:
-    """A note older than its receipt is not opened, which is what makes an idle harvest free."""
+    """A note that is as its receipt remembers it is not opened, which is what makes an idle harvest free."""
     files = note_files(instance)
     judged = {item.name: item for status in STATUSES for item in _list(instance, status)} if files else {}
     return [item.name for item in files if not _is_settled(instance, item, judged.get(f"{item.name}.json"))]
@@ -61,11 +63,21 @@ def _is_settled(instance: Instance, note_file: os.DirEntry[str], receipt_file: o
         return False
     try:
         receipt = receipt_file.stat()
-        if receipt.st_size and note_file.stat(follow_symlinks=False).st_ctime_ns < receipt.st_mtime_ns:
+        if receipt.st_size and note_file.stat(follow_symlinks=False).st_ctime_ns == receipt.st_mtime_ns:
             return True
-        return read_receipt(read_note(instance, note_file.name)) is not None
+        note = read_note(instance, note_file.name)
     except (FileNotFoundError, UnreadableError):
         return False
+    if read_receipt(note) is None:
+        return False
+    _date(Path(receipt_file), note.changed)  # It was only touched or copied.
+    return True
+
+
+def _date(receipt: Path, note_changed: int) -> None:
+    """A receipt's own time is set to its note's, so that one listing shows whether the note has changed since."""
+    with suppress(OSError):
+        os.utime(receipt, ns=(note_changed, note_changed))
 
 
 def _path(instance: Instance, status: str, file_name: str) -> Path:

@@ -12,7 +12,7 @@ import pytest
 
 from harness.harvest import git_locks
 from tests.support.cli import SOUL, git, soul
-from tests.support.harvesting import apply, assert_sound, capture, command_judge, promote, spawn, verdict
+from tests.support.harvesting import PROMOTE_ALL, apply, assert_sound, capture, command_judge, promote, spawn, verdict
 
 # Runs a real harvest, and kills it just before or after one step of the commit protocol.
 KILLER = """
@@ -161,6 +161,14 @@ verdicts = [dict(note=note["id"], outcome="merge", target={path!r}, body=note["t
     assert result.json["pending"] == 1 and "not committed" in result.err
     assert file.read_text().endswith("Backups skip symlinks.\nMy own line.\n")
     assert the_soul.head() == head
+
+
+def test_a_note_edited_while_it_is_judged_is_judged_again(workspace, project, tmp_path):
+    file = workspace.instances_dir / spawn() / "notes/a.md"
+    file.write_text("Backups skip symlinks.")
+    soul("harvest", "--judge", command_judge(tmp_path, f"open({str(file)!r}, 'a').write(' And sockets.'){PROMOTE_ALL}"))
+    (again,) = soul("harvest", "--json", "--judge", command_judge(tmp_path)).json["verdicts"]
+    assert "sockets" in again["claim"]
 
 
 def test_the_lock_is_free_while_the_judge_works(the_soul, project, tmp_path):

@@ -64,7 +64,7 @@ def test_a_wrong_key_stops_at_once_and_nothing_stands_in(the_soul, monkeypatch):
 
 @pytest.mark.parametrize(
     ("judge", "said"),
-    [("anthropic/some-model", "ANTHROPIC_API_KEY"), ("command:no-such-program", "missing"), ("clever", "not a judge")],
+    [("anthropic/some-model", "ANTHROPIC_API_KEY"), ("command:no-such-program", "missing")],
 )
 def test_a_named_judge_that_cannot_work_is_an_error(judge, said):
     capture(NOTES[0])

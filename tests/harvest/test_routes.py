@@ -227,3 +227,70 @@ def test_eval_scores_a_judge_without_touching_a_soul(tmp_path, workspace):
     assert workspace.soul_names() == []
     (tmp_path / "set.jsonl").write_text('{"text": "a", "label": "good"}')
     assert "Line 1" in soul("eval", tmp_path / "set.jsonl", code=1).err
+
+
+def test_a_correction_of_one_letters_case_is_kept(the_soul):
+    path = promote("Delete it with `git branch -d`.")["path"]
+    promote("Delete it with `git branch -D`.", outcome="merge", target=path, edits=[{"old": "-d", "new": "-D"}])
+    assert the_soul.entry(path).body == "Delete it with `git branch -D`."
+
+
+def test_a_value_that_changes_back_ends_up_as_it_was(the_soul, tmp_path):
+    promote("The port is 8000.")
+    capture("The port is 8080.")
+    capture("The port is 8000.")
+    code = """
+verdicts = [
+    dict(note=note["id"], outcome="supersede", target=note["neighbours"][0]["id"], body=note["text"], reason="New.")
+    for note in request["notes"]
+]
+"""
+    soul("harvest", "--judge", command_judge(tmp_path, code))
+    assert [entry.body for entry in the_soul.entries() if entry.active] == ["The port is 8000."]
+
+
+@pytest.mark.parametrize("outcome", ["retire", "merge", "supersede"])
+def test_the_same_change_is_proposed_once(outcome):
+    path = soul("teach", "Seen.", "The port is 8000.", "--json").json["path"]
+    done = [
+        promote(f"It is 8080, {how}.", outcome=outcome, target=path, body="The port is 8080.")
+        for how in ("truly", "surely")
+    ]
+    assert done[0]["proposal"] == done[1]["proposal"]
+    assert [len(item["note_ids"]) for item in soul("review", "--json").json["items"]] == [2]
+
+
+def test_one_projects_note_does_not_rewrite_a_global_entry_unreviewed():
+    path = promote("Indent with spaces.", scope="global")["path"]
+    assert promote("Indent with tabs.", outcome="supersede", target=path, scope="project")["proposed"]
+    assert not promote("Indent with two spaces.", outcome="supersede", target=path, scope="global")["proposed"]
+
+
+def test_teaching_what_a_harvest_learned_protects_it():
+    path = promote(LESSON)["path"]
+    assert soul("teach", "Seen.", LESSON, "--json").json["path"] == path
+    assert promote("It is wrong.", outcome="retire", target=path)["proposed"]
+
+
+def test_answers_to_outdated_requests_are_not_applied(the_soul, workspace):
+    path, instance = promote(LESSON)["path"], spawn()
+    refinement = capture("The exporter drops rows over 4 MB silently.")
+    file = workspace.instances_dir / instance / "notes/a.md"
+    file.write_text("Backups skip symlinks.")
+    soul("harvest", "--requests", "-")
+    file.write_text("Backups follow symlinks.")
+    promote(
+        "The exporter drops rows over 4 MB compressed.",
+        "-i",
+        spawn(),
+        outcome="merge",
+        target=path,
+        edits=[{"old": "MB", "new": "MB compressed"}],
+    )
+
+    late = [
+        verdict(refinement, "merge", target=path, body="The exporter silently drops rows over 4 MB."),
+        verdict(f"{instance}/a", "drop"),
+    ]
+    assert apply(late, code=3) == []
+    assert "compressed" in the_soul.entry(path).body

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from harness.base import clock, notices
-from harness.base.errors import SoulError, UnreadableError
+from harness.base.errors import SoulError, UnreadableError, UsageError
 from harness.cli.context import Context, command
 from harness.cli.output import print_json, progress, say, table
 from harness.instance.instance import Instance
@@ -55,6 +55,8 @@ def retire(context: Context, name: str, judge: str | None) -> int:
     from harness.harvest.pipeline import harvest
 
     instance = Instance.open(context.workspace, name)
+    if instance.kind == "inbox":
+        raise UsageError("A soul's inbox stays open for new notes.", f"Harvest it: soul harvest -i {instance.id}")
     if instance.is_live:
         raise SoulError(f"The instance {instance.id} is running.", "Let it finish, or stop it, and then retire it.")
     soul = context.within(instance).soul

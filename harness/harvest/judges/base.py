@@ -32,6 +32,7 @@ class Neighbour:
     independent: bool = False
     # A person wrote or accepted it.
     protected: bool = False
+    is_global: bool = False
 
 
 @dataclass(frozen=True)

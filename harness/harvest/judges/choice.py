@@ -50,8 +50,6 @@ def choose_judge(settings: Settings) -> JudgeChoice:
         command = _command(spec.removeprefix("command:"))
         # Only the program is named in commits: its arguments may hold anything.
         return JudgeChoice(f"command:{command[0].rpartition('/')[2]}", command=command)
-    if "/" not in spec:
-        raise ConfigError(f"{spec!r} is not a judge.", "Name `embedded`, `command:PROGRAM` or a model as PROVIDER/ID.")
     try:
         model = open_model(spec, retries=settings.number("model_retries"), timeout=settings.number("model_timeout"))
         return JudgeChoice(spec, model=model)
