@@ -53,7 +53,7 @@ def against_floor(action: Callable[[int], float], runs: int) -> tuple[float, flo
 
 
 def peak_megabytes(*command: object, env: Mapping[str, str] | None = None) -> float:
-    """Of the process or its largest child. A fresh parent starts it, since a child's peak includes its parent's size."""
+    """Of the process or its largest child. A small parent starts it, since a child inherits its parent's peak."""
     with tempfile.NamedTemporaryFile("r") as result:
         parent = (
             "import resource, subprocess, sys; code = subprocess.call(sys.argv[2:]); "

@@ -11,7 +11,7 @@ from benchmarks.measuring import SOUL, seconds
 from harness.base.project import Project
 from harness.base.workspace import Workspace
 from harness.formats import frontmatter
-from harness.harvest.creation import open_soul
+from harness.harvest.writing.creation import open_soul
 from harness.instance.capture import capture
 from harness.instance.instance import Instance
 

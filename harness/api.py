@@ -7,8 +7,9 @@ from typing import Literal
 
 from harness.base import workspace as base
 from harness.base.project import Project
-from harness.harvest import creation, pipeline
+from harness.harvest import pipeline
 from harness.harvest.report import Report
+from harness.harvest.writing import creation
 from harness.instance import instance as folders
 from harness.instance.capture import capture
 from harness.instance.memory import Memory

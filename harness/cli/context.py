@@ -12,7 +12,7 @@ from harness.base.errors import NotFoundError, UsageError
 from harness.base.project import Project
 from harness.base.workspace import Workspace
 from harness.cli.shared_options import SHARED, shared_options
-from harness.harvest.creation import open_soul
+from harness.harvest.writing.creation import open_soul
 from harness.instance.instance import Instance
 from harness.soul.soul import Soul
 

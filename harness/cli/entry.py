@@ -23,20 +23,20 @@ def main() -> None:
 
 def _answer_quickly(arguments: list[str]) -> int | None:
     if arguments[:1] == ["hook"]:
-        from harness.cli.hook import run_hook
+        from harness.cli.quick.hook import run_hook
 
         run_hook(arguments[1:])
         return 0
     if "capture" in arguments:
-        from harness.cli.quick_capture import try_capture
+        from harness.cli.quick.capture import try_capture
 
         return try_capture(arguments)
     if "--lexical" in arguments:
-        from harness.cli.quick_recall import try_recall
+        from harness.cli.quick.recall import try_recall
 
         return try_recall(arguments)
     if "harvest" in arguments:
-        from harness.cli.quick_harvest import try_idle_harvest
+        from harness.cli.quick.harvest import try_idle_harvest
 
         return try_idle_harvest(arguments)
     return None

@@ -14,8 +14,8 @@ from harness.base.secrets import REDACTED
 from harness.base.text import count, one_line
 from harness.chat.memory_db import MemoryDb, Said
 from harness.cli import output
-from harness.cli.item_view import local_time
 from harness.cli.output import say, style
+from harness.cli.views.item import local_time
 from harness.harvest.personal import evolving, forgetting, memory_file, remembering, resetting
 from harness.harvest.personal.forgetting import Match
 from harness.providers.model import Model

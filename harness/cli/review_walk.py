@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from harness.base.errors import SoulError
 from harness.base.project import Project
 from harness.base.text import count
-from harness.cli.harvest_view import show_waiting
-from harness.cli.item_view import TYPE_COLOURS, show_item, type_of
 from harness.cli.keyboard import Keyboard
 from harness.cli.output import say, style, width
+from harness.cli.views.harvest import show_waiting
+from harness.cli.views.item import TYPE_COLOURS, show_item, type_of
 from harness.harvest.review import deciding, reverting
 from harness.harvest.review.deciding import Decided, Decision
 from harness.harvest.review.inbox import Item, find_item, with_details

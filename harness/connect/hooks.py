@@ -14,7 +14,7 @@ from harness.base.workspace import Workspace
 from harness.connect import sessions
 from harness.connect.hosts import HOSTS, RUNTIME
 from harness.connect.sessions import HostSession
-from harness.harvest.creation import open_soul
+from harness.harvest.writing.creation import open_soul
 from harness.instance.instance import Instance
 from harness.instance.notes import instances_of
 from harness.instance.receipts import pending_files

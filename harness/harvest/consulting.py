@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from harness.formats.entry import Entry
-from harness.harvest import gate
-from harness.harvest.applying import Judged
+from harness.harvest.gate import checks
 from harness.harvest.judges.base import Judge, JudgeError, Judgement, Objection, Request, TooLargeError
-from harness.harvest.neighbours import Neighbourhood
-from harness.harvest.screen import Screened
+from harness.harvest.promoting.applying import Judged
+from harness.harvest.screening.neighbours import Neighbourhood
+from harness.harvest.screening.screen import Screened
 from harness.harvest.verdicts import Verdict
 
 _MOST_CHARACTERS = 60_000
@@ -96,7 +96,7 @@ def _objections(judged: Sequence[Judged], near: Neighbourhood) -> list[Objection
             proposal = near.proposals.get(name.removeprefix("proposal:"))
             target = planned.get(name.removeprefix("note:")) or (proposal.entry if proposal else near.entry(name))
             target = target if target and target.active and verdict.outcome != "promote" else None
-            problems += gate.problems(each.item, verdict, target, near.confirmed(verdict.confirms, note_id))
+            problems += checks.problems(each.item, verdict, target, near.confirmed(verdict.confirms, note_id))
             if verdict.outcome in ("promote", "merge", "supersede"):
                 folder = "skills/new/SKILL.md" if verdict.kind == "skill" else "knowledge/new.md"
                 new = Entry(folder, {"title": verdict.title}, verdict.body)

@@ -18,9 +18,9 @@ from harness.harvest.judges import wire
 from harness.harvest.judges.base import Judgement, Neighbour
 from harness.harvest.pipeline import committing, reporting
 from harness.harvest.report import Report, save_last_harvest
-from harness.harvest.screen import Screened
-from harness.harvest.transaction import settle
+from harness.harvest.screening.screen import Screened
 from harness.harvest.verdicts import MalformedAnswerError, json_values, parse_verdicts
+from harness.harvest.writing.transaction import settle
 from harness.instance.instance import Instance
 from harness.instance.notes import instances_of
 from harness.soul.soul import Soul

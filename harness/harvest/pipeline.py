@@ -12,14 +12,14 @@ from harness.base.errors import SoulError
 from harness.harvest.backlog import Backlog, add_judged_before, find_backlog, restore_receipts
 from harness.harvest.judges.choice import EMBEDDED, JudgeChoice, choose_judge, judge_spec
 from harness.harvest.report import Report, save_last_harvest
-from harness.harvest.transaction import has_unfinished_write, settle
+from harness.harvest.writing.transaction import has_unfinished_write, settle
 from harness.instance.instance import Instance
 from harness.instance.notes import instances_of
 from harness.soul.soul import Soul
 
 if TYPE_CHECKING:
-    from harness.harvest.committing import Committer
     from harness.harvest.judges.base import Judge
+    from harness.harvest.promoting.committing import Committer
 
 Progress = Callable[[str], None]
 
@@ -81,9 +81,9 @@ def reporting(soul: Soul, report: Report) -> Iterator[None]:
 
 @contextmanager
 def committing(soul: Soul, settings: Settings, backlog: Backlog, report: Report) -> Iterator["Committer"]:
-    from harness.harvest.committing import Committer
-    from harness.harvest.neighbours import Neighbourhood
-    from harness.harvest.screen import Screen
+    from harness.harvest.promoting.committing import Committer
+    from harness.harvest.screening.neighbours import Neighbourhood
+    from harness.harvest.screening.screen import Screen
     from harness.search.index import Index
 
     restore_receipts(soul, backlog, dry_run=report.dry_run)

@@ -9,12 +9,12 @@ from itertools import takewhile
 
 from harness.base.config import Settings
 from harness.base.text import count
-from harness.harvest.applying import Judged
-from harness.harvest.committing import Committer
 from harness.harvest.consulting import Consultation, batches, consult
 from harness.harvest.judges.base import Judge, UnavailableError
+from harness.harvest.promoting.applying import Judged
+from harness.harvest.promoting.committing import Committer
 from harness.harvest.report import Result
-from harness.harvest.screen import Screened
+from harness.harvest.screening.screen import Screened
 from harness.search.similarity import Pool
 
 _ROUNDS = 3

@@ -6,12 +6,12 @@ from harness.base import clock
 from harness.base.errors import UsageError
 from harness.base.project import Project
 from harness.base.secrets import find_secrets, redact
-from harness.harvest.drafting import Author, new_entry, title_of
 from harness.harvest.judges.base import Case
-from harness.harvest.ledger import open_ledger
+from harness.harvest.promoting.drafting import Author, new_entry, title_of
 from harness.harvest.review.deciding import accept
 from harness.harvest.review.inbox import find_item
 from harness.harvest.verdicts import Verdict
+from harness.harvest.writing.ledger import open_ledger
 from harness.instance.capture import check_text
 from harness.search.index import Index
 from harness.soul import history

@@ -7,9 +7,9 @@ from pydantic import BaseModel, Field, ValidationError
 
 from harness.base.bundled import load_prompt
 from harness.base.secrets import find_secrets, redact
-from harness.harvest.evidence import clip
 from harness.harvest.judges.base import JudgeError
 from harness.harvest.judges.model import ModelJudge
+from harness.harvest.screening.evidence import clip
 from harness.harvest.verdicts import MalformedAnswerError, json_values, strict_schema
 from harness.instance.capture import capture
 from harness.instance.instance import Instance

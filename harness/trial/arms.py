@@ -14,9 +14,9 @@ from harness.base.workspace import Workspace
 from harness.formats.entry import is_entry_path
 from harness.formats.interface import write_entry
 from harness.formats.listings import is_generated
-from harness.harvest.ledger import open_ledger
 from harness.harvest.review.reverting import BuiltUponError, Reverter
-from harness.harvest.transaction import UncommittedEditsError
+from harness.harvest.writing.ledger import open_ledger
+from harness.harvest.writing.transaction import UncommittedEditsError
 from harness.instance.prompt import memory_text
 from harness.search.index import Index
 from harness.soul import history

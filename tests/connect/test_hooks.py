@@ -110,5 +110,5 @@ def test_the_end_hook_imports_next_to_nothing(workspace, project):
     done = subprocess.run(command, input=json.dumps({"session_id": SESSION}), capture_output=True, text=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert (done.returncode, done.stdout) == (0, "")
-    assert "harness.cli.hook" in imported and not imported & {"click", "subprocess", "harness.base", "yaml"}
+    assert "harness.cli.quick.hook" in imported and not imported & {"click", "subprocess", "harness.base", "yaml"}
     wait_until(lambda: any("Session ended" in each.log_path.read_text() for each in Instance.all(workspace)))

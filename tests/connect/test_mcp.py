@@ -8,7 +8,7 @@ from mcp import Client, StdioServerParameters
 
 from harness.base.project import Project
 from harness.connect.hooks import start_session
-from harness.harvest.evidence import evidence_for
+from harness.harvest.screening.evidence import evidence_for
 from harness.instance.instance import Instance
 from harness.instance.notes import read_notes
 from harness.mcp.placement import Placement

@@ -11,7 +11,7 @@ from harness.base.errors import LimitError, SoulError
 from harness.connect.transcripts import claude, codex
 from harness.formats import okf, plain
 from harness.formats.interface import parse_entry, write_entry
-from harness.harvest.grounding import ungrounded
+from harness.harvest.gate.grounding import ungrounded
 from harness.harvest.verdicts import MalformedAnswerError, Verdict, json_values, parse_verdicts
 from harness.instance.instance import Instance
 from harness.instance.notes import read_note

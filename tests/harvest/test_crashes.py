@@ -10,7 +10,7 @@ from collections import Counter
 
 import pytest
 
-from harness.harvest import git_locks
+from harness.harvest.writing import git_locks
 from tests.support.cli import SOUL, git, soul
 from tests.support.harvesting import PROMOTE_ALL, apply, assert_sound, capture, command_judge, promote, spawn, verdict
 
@@ -22,7 +22,7 @@ from harness.cli.app import run
 place, when = sys.argv[1:3]
 module, _, name = place.partition(":")
 *owners, name = name.split(".")
-owner = importlib.import_module("harness.harvest." + module)
+owner = importlib.import_module("harness.harvest.writing." + module)
 for part in owners:
     owner = getattr(owner, part)
 real = getattr(owner, name)
@@ -48,7 +48,7 @@ STEPS = [
 ]
 CAPTURER = """
 import sys
-from harness.cli.quick_capture import try_capture
+from harness.cli.quick.capture import try_capture
 for number in range(50):
     assert try_capture(["capture", f"Worker w{sys.argv[1]}x{number} needs its own socket."]) == 0
 """

@@ -1,6 +1,6 @@
 import pytest
 
-from harness.harvest.creation import create_soul
+from harness.harvest.writing.creation import create_soul
 
 
 @pytest.fixture(autouse=True)

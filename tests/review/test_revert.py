@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from harness.base.workspace import Workspace
-from harness.harvest.creation import open_soul
+from harness.harvest.writing.creation import open_soul
 from tests.support.cli import git, soul
 from tests.support.harvesting import apply, assert_sound, capture, promote, spawn, subjects, verdict
 from tests.support.reviewing import decide, entry_bytes, inbox_items, rejection_files, served_claims

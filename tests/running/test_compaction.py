@@ -2,7 +2,7 @@ import pytest
 
 from harness.base.project import Project
 from harness.base.workspace import Workspace
-from harness.harvest.creation import open_soul
+from harness.harvest.writing.creation import open_soul
 from harness.instance.instance import Instance
 from harness.instance.session import Session
 from harness.providers.model import AuthError

@@ -173,9 +173,8 @@ def soak(folder, options):
     assert len({machine.run("status").json["commit"] for machine in storm.machines}) == 1, "the clones differ"
     for what, number in sorted(storm.counts.items()):
         print(f"{number:6,} {what}")
-    print(
-        f"{sum(map(len, storm.acknowledged.values())):6,} acknowledged notes, each accounted for exactly once: {dict(outcomes)}"
-    )
+    notes = sum(map(len, storm.acknowledged.values()))
+    print(f"{notes:6,} acknowledged notes, each accounted for exactly once: {dict(outcomes)}")
     print("git fsck and soul check are clean, the clones agree, and no lock is left.")
 
 

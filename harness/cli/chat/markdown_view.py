@@ -10,7 +10,7 @@ from rich.segment import Segment
 from rich.spinner import Spinner
 
 from harness.base.text import one_line, printable
-from harness.cli.live_view import LiveView
+from harness.cli.views.live import LiveView
 from harness.loop.events import Event, Notice, ToolFinished
 from harness.providers.model import Retrying, TextDelta
 

@@ -15,9 +15,9 @@ from harness.cli.chat.markdown_view import MarkdownView
 from harness.cli.chat.reading import PipedInput, TerminalInput
 from harness.cli.chat.slash import COMMANDS, Slash
 from harness.cli.failures import report_failure
-from harness.cli.live_view import LiveView, ask_at_terminal, can_ask
 from harness.cli.output import say, style
 from harness.cli.stops import handling_stops
+from harness.cli.views.live import LiveView, ask_at_terminal, can_ask
 from harness.instance.session import Session
 from harness.soul.soul import Soul
 

@@ -9,8 +9,8 @@ from harness.base.errors import UsageError
 from harness.base.files import write_atomic
 from harness.base.text import count
 from harness.cli.context import Context, command
-from harness.cli.harvest_view import show_errors
 from harness.cli.output import print_json, progress, say, table
+from harness.cli.views.harvest import show_errors
 from harness.harvest import exchange, pipeline
 from harness.harvest.evaluation.figures import fates, figures
 from harness.harvest.evaluation.labelled import DEFAULT_FILES, read_examples

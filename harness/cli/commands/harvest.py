@@ -14,10 +14,10 @@ from harness.base.text import count
 from harness.base.workspace import DEFAULT_SOUL
 from harness.cli import output
 from harness.cli.context import Context, command
-from harness.cli.harvest_view import show_report, show_waiting
+from harness.cli.views.harvest import show_report, show_waiting
 from harness.harvest import pipeline
-from harness.harvest.creation import open_soul
 from harness.harvest.report import Report, combined
+from harness.harvest.writing.creation import open_soul
 from harness.instance.instance import Instance
 from harness.soul.soul import Soul
 
@@ -89,7 +89,7 @@ def learn(context: Context, files: tuple[str, ...], judge: str | None, no_harves
     A transcript of Claude Code or Codex is read as evidence, from where the last reading stopped. The files are not
     changed, and a note that the soul has been given before is passed over.
     """
-    from harness.cli.transcript_view import show_transcripts
+    from harness.cli.views.transcript import show_transcripts
     from harness.connect.learning import take_in_any
 
     soul = context.soul

@@ -8,9 +8,9 @@ import click
 from harness.base import clock
 from harness.base.errors import NotFoundError, UsageError
 from harness.cli.context import Context, command
-from harness.cli.item_view import STATUS_COLOURS, local_time, show_item, type_of
 from harness.cli.output import print_json, say, style, table
-from harness.cli.soul_view import show_soul, soul_summary
+from harness.cli.views.item import STATUS_COLOURS, local_time, show_item, type_of
+from harness.cli.views.soul import show_soul, soul_summary
 from harness.formats.entry import KINDS, is_entry_path
 from harness.harvest.review.inbox import Item, find_item, with_details
 from harness.soul import history

@@ -11,8 +11,8 @@ from harness.base.text import count
 from harness.cli import output
 from harness.cli.commands.harvest import judge_option
 from harness.cli.context import Context, command
-from harness.cli.harvest_view import show_report
 from harness.cli.output import print_json, say
+from harness.cli.views.harvest import show_report
 from harness.connect.importers.reading import KINDS, read_source
 from harness.formats.entry import is_concept_path, is_skill_path
 from harness.harvest import pipeline

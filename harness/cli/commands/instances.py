@@ -51,7 +51,7 @@ def ls(context: Context, everything: bool) -> None:
 @click.option("--judge", metavar="J", help="A model, `embedded` or `command:PROGRAM`.")
 def retire(context: Context, name: str, judge: str | None) -> int:
     """Harvest an instance, then archive it: it leaves `soul ls`, and its folder stays as it is."""
-    from harness.cli.harvest_view import show_report
+    from harness.cli.views.harvest import show_report
     from harness.harvest.pipeline import harvest
 
     instance = Instance.open(context.workspace, name)

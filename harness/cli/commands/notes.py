@@ -7,7 +7,7 @@ import click
 from harness.base.secrets import redact
 from harness.cli.context import Context, command
 from harness.cli.output import OUTCOME_COLOURS, print_json, say, style, table
-from harness.cli.quick_capture import capture_and_report
+from harness.cli.quick.capture import capture_and_report
 from harness.instance.notes import instances_of, read_notes
 from harness.instance.receipts import read_receipt
 

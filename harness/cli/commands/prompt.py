@@ -5,8 +5,8 @@ import click
 from harness.base.errors import UsageError
 from harness.cli.context import Context, command
 from harness.cli.free_text import takes_free_text
-from harness.cli.indexing_progress import catch_up, show_indexing
 from harness.cli.output import print_json, say, style, table
+from harness.cli.views.indexing import catch_up, show_indexing
 from harness.instance.instance import Instance
 from harness.instance.memory import give_feedback
 from harness.instance.prompt import Prompt, build_prompt

@@ -8,9 +8,9 @@ from harness.base.errors import SoulError
 from harness.base.text import count
 from harness.cli.context import Context, command
 from harness.cli.free_text import takes_free_text
-from harness.cli.indexing_progress import catch_up, show_indexing
 from harness.cli.output import print_json, say
-from harness.cli.quick_recall import report_hits
+from harness.cli.quick.recall import report_hits
+from harness.cli.views.indexing import catch_up, show_indexing
 from harness.search.embedding import unavailable_reason
 from harness.search.index import Index
 

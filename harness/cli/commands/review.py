@@ -7,8 +7,8 @@ import click
 from harness.base.errors import UsageError
 from harness.base.text import count
 from harness.cli.context import Context, command
-from harness.cli.item_view import TYPE_COLOURS, type_of
 from harness.cli.output import print_json, say, style, table
+from harness.cli.views.item import TYPE_COLOURS, type_of
 from harness.harvest.review.inbox import Item, dropped_notes, inbox, with_details
 
 

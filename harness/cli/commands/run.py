@@ -14,9 +14,9 @@ from harness.base.text import count
 from harness.cli import output
 from harness.cli.context import Context, command
 from harness.cli.failures import INTERRUPTED
-from harness.cli.live_view import LiveView, ask_at_terminal, can_ask
 from harness.cli.output import say, style
 from harness.cli.stops import handling_stops
+from harness.cli.views.live import LiveView, ask_at_terminal, can_ask
 from harness.instance.instance import Instance
 from harness.instance.notes import note_files
 from harness.instance.runner import RunReport, configured_model, run_instance

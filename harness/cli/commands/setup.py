@@ -11,7 +11,7 @@ from harness.base.workspace import Workspace
 from harness.cli.context import Context, command
 from harness.cli.output import print_json, say, style, table, warn
 from harness.formats.interface import FORMATS
-from harness.harvest.creation import create_soul
+from harness.harvest.writing.creation import create_soul
 from harness.soul import templates
 from harness.soul.soul import Soul
 

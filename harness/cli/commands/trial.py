@@ -12,10 +12,10 @@ from harness.base.errors import UsageError
 from harness.base.text import count
 from harness.cli.context import Context, command
 from harness.cli.failures import INTERRUPTED
-from harness.cli.indexing_progress import show_indexing
 from harness.cli.output import print_json, progress, say, table, warn
 from harness.cli.stops import handling_stops
-from harness.cli.trial_view import run_line, show_results
+from harness.cli.views.indexing import show_indexing
+from harness.cli.views.trial import run_line, show_results
 from harness.instance.runner import configured_model
 from harness.trial.bench import Bench, open_bench
 from harness.trial.results import FEWEST_PAIRS, Results

@@ -4,8 +4,8 @@ import click
 
 from harness.base.text import count
 from harness.cli.context import Context, command
-from harness.cli.item_view import STATUS_COLOURS, local_time, show_field, source_of
 from harness.cli.output import print_json, say, style
+from harness.cli.views.item import STATUS_COLOURS, local_time, show_field, source_of
 from harness.harvest.review import why as explaining
 from harness.harvest.review.why import Belief, Change, Fate
 from harness.instance.usage import Usage

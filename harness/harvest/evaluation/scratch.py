@@ -13,12 +13,12 @@ from harness.base import clock, yaml_writer
 from harness.base.files import write_atomic
 from harness.base.project import Project
 from harness.base.workspace import Workspace
-from harness.harvest.creation import first_commit, install_soul
-from harness.harvest.drafting import Author, new_entry, title_of
 from harness.harvest.evaluation.labelled import Example
 from harness.harvest.judges.base import Case
-from harness.harvest.ledger import open_ledger
+from harness.harvest.promoting.drafting import Author, new_entry, title_of
 from harness.harvest.verdicts import Verdict
+from harness.harvest.writing.creation import first_commit, install_soul
+from harness.harvest.writing.ledger import open_ledger
 from harness.instance.instance import Instance
 from harness.soul import templates
 from harness.soul.message import Message

@@ -11,13 +11,13 @@ from harness.base.workspace import Workspace
 from harness.formats import listings
 from harness.formats.entry import is_concept_path, section_of
 from harness.formats.interface import KnowledgeFormat, knowledge_format
-from harness.harvest.creation import SoulExistsError, first_commit, install_soul
 from harness.harvest.importing.material import Line, Material
 from harness.harvest.importing.placing import Placement
 from harness.harvest.learning import take_in
-from harness.harvest.publishing import EXECUTABLE
 from harness.harvest.sync.twins import read_entry
-from harness.harvest.transaction import Files, transaction
+from harness.harvest.writing.creation import SoulExistsError, first_commit, install_soul
+from harness.harvest.writing.publishing import EXECUTABLE
+from harness.harvest.writing.transaction import Files, transaction
 from harness.instance.instance import Instance
 from harness.soul import history, templates
 from harness.soul.message import Message

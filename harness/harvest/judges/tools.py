@@ -7,7 +7,7 @@ from harness.base.files import inside, read_text
 from harness.base.git import Git
 from harness.base.project import Project
 from harness.base.secrets import redact
-from harness.harvest.evidence import clip
+from harness.harvest.screening.evidence import clip
 from harness.loop.tools import Tool, ToolError
 from harness.providers.messages import ToolSpec
 from harness.search.index import Index

@@ -9,10 +9,10 @@ from harness.base.errors import ConflictError
 from harness.base.secrets import redact
 from harness.base.text import count, printable, shorten
 from harness.formats.entry import Entry
-from harness.harvest.ledger import open_ledger
 from harness.harvest.personal.character import PATH, with_character, wrapped
 from harness.harvest.personal.hand_edits import as_saved, take_over
 from harness.harvest.personal.resetting import restore_identity
+from harness.harvest.writing.ledger import open_ledger
 from harness.providers.messages import Message as ModelMessage
 from harness.providers.messages import Request
 from harness.providers.model import Model, ModelError

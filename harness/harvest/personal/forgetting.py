@@ -6,11 +6,11 @@ from typing import NamedTuple
 from harness.base.errors import ConflictError, NotFoundError, UsageError
 from harness.base.project import Project
 from harness.base.text import count, one_line
-from harness.harvest.ledger import Contents, open_ledger
 from harness.harvest.personal import memory_file
 from harness.harvest.personal.hand_edits import as_saved, take_over
 from harness.harvest.personal.memory_file import PATH
 from harness.harvest.review.remembering import rejection_file
+from harness.harvest.writing.ledger import Contents, open_ledger
 from harness.soul.history import Timeline
 from harness.soul.message import Message
 from harness.soul.soul import Soul

@@ -4,8 +4,8 @@ from harness.base.errors import ConflictError
 from harness.base.files import read_bytes
 from harness.base.git import Identity
 from harness.base.secrets import find_secrets
-from harness.harvest.publishing import working_path
-from harness.harvest.transaction import Transaction
+from harness.harvest.writing.publishing import working_path
+from harness.harvest.writing.transaction import Transaction
 
 
 def take_over(tx: Transaction, path: str, person: Identity) -> None:

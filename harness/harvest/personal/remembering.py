@@ -6,10 +6,10 @@ from typing import NamedTuple
 from harness.base.errors import LimitError, UsageError
 from harness.base.secrets import REDACTED, redact
 from harness.base.text import fold, printable
-from harness.harvest.ledger import open_ledger
 from harness.harvest.personal import memory_file
 from harness.harvest.personal.hand_edits import as_saved, take_over
 from harness.harvest.personal.memory_file import PATH
+from harness.harvest.writing.ledger import open_ledger
 from harness.soul.message import Message
 from harness.soul.soul import Soul
 

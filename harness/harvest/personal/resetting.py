@@ -6,11 +6,11 @@ from harness.base import notices, yaml_reader
 from harness.base.errors import UnreadableError, UsageError
 from harness.base.files import write_atomic
 from harness.formats.listings import is_generated
-from harness.harvest.ledger import open_ledger
 from harness.harvest.personal import character, memory_file
 from harness.harvest.personal.forgetting import taken_back
 from harness.harvest.personal.hand_edits import as_saved, take_over
-from harness.harvest.transaction import Transaction
+from harness.harvest.writing.ledger import open_ledger
+from harness.harvest.writing.transaction import Transaction
 from harness.soul import rejections, templates
 from harness.soul.identity import parse_identity
 from harness.soul.message import Message

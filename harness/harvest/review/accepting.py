@@ -8,17 +8,17 @@ from harness.base.errors import ConflictError
 from harness.base.project import Project
 from harness.base.text import first_sentence
 from harness.formats.entry import SECTION_FOR_KIND, Entry
-from harness.harvest import drafting
 from harness.harvest.judges.base import Case
-from harness.harvest.ledger import Contents, Ledger
+from harness.harvest.promoting import drafting
 from harness.harvest.report import Result, receipt_for
 from harness.harvest.review.decision import Decision, decided_already, unpromoted_note
 from harness.harvest.review.inbox import Item
 from harness.harvest.review.overlaps import rebuild, send_back
 from harness.harvest.review.remembering import note_rejection_name
 from harness.harvest.review.reverting import Reverter
-from harness.harvest.transaction import UncommittedEditsError
 from harness.harvest.verdicts import Verdict
+from harness.harvest.writing.ledger import Contents, Ledger
+from harness.harvest.writing.transaction import UncommittedEditsError
 from harness.soul import history
 from harness.soul.anchors import anchors_for
 from harness.soul.history import FileChange

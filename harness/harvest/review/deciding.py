@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from harness.base.errors import ConflictError, NotFoundError, SoulError, UnreadableError, UsageError
 from harness.base.project import Project
 from harness.base.secrets import redact
-from harness.harvest.ledger import open_ledger
 from harness.harvest.review.accepting import Accepter
 from harness.harvest.review.decision import Decision
 from harness.harvest.review.inbox import Item
 from harness.harvest.review.rejecting import Rejecter
+from harness.harvest.writing.ledger import open_ledger
 from harness.instance.capture import check_text
 from harness.soul.soul import Soul
 

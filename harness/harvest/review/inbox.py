@@ -10,8 +10,8 @@ from harness.base.text import count, first_sentence
 from harness.formats.entry import is_entry_path
 from harness.formats.interface import parse_entry
 from harness.formats.listings import is_generated
-from harness.harvest.note_secrets import secrets_of
 from harness.harvest.review.diffs import unified_diff, wording_diff
+from harness.harvest.screening.note_secrets import secrets_of
 from harness.instance.instance import Instance
 from harness.instance.notes import Note, find_note, instances_of, read_notes
 from harness.instance.receipts import Receipt, held_notes, read_receipt

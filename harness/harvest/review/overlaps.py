@@ -6,8 +6,8 @@ from dataclasses import replace
 from harness.base.errors import ConflictError, NotFoundError
 from harness.base.text import first_sentence
 from harness.formats.entry import Entry
-from harness.harvest.drafting import retired
-from harness.harvest.ledger import Contents, Ledger
+from harness.harvest.promoting.drafting import retired
+from harness.harvest.writing.ledger import Contents, Ledger
 from harness.instance.notes import find_note
 from harness.soul.history import FileChange, Timeline
 from harness.soul.message import Message

@@ -3,13 +3,13 @@
 from harness.base.errors import ConflictError
 from harness.base.secrets import redact
 from harness.formats.entry import Entry
-from harness.harvest import drafting
-from harness.harvest.ledger import Contents, Ledger
+from harness.harvest.promoting import drafting
 from harness.harvest.report import Result, receipt_for
 from harness.harvest.review.decision import Decision, decided_already, unpromoted_note
 from harness.harvest.review.inbox import Item
 from harness.harvest.review.remembering import note_rejection_name, rejection_file
 from harness.harvest.review.reverting import Reverter
+from harness.harvest.writing.ledger import Contents, Ledger
 from harness.soul import history
 from harness.soul.message import Message
 

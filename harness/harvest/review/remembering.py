@@ -5,7 +5,7 @@ from harness.base.git import Identity
 from harness.base.secrets import redact
 from harness.base.text import one_line, shorten
 from harness.formats.entry import Entry
-from harness.harvest.ledger import Contents
+from harness.harvest.writing.ledger import Contents
 from harness.soul.message import Message
 from harness.soul.rejections import rejection_path, rejection_text
 

@@ -3,8 +3,8 @@
 from contextlib import suppress
 
 from harness.base.errors import NotFoundError
-from harness.harvest.ledger import Ledger
 from harness.harvest.report import Result, receipt_for
+from harness.harvest.writing.ledger import Ledger
 from harness.instance.notes import find_note
 from harness.soul import history
 from harness.soul.history import Commit

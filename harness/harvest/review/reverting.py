@@ -8,10 +8,10 @@ from typing import Any
 from harness.base.errors import ConflictError, SoulError, UsageError
 from harness.formats.entry import is_entry_path
 from harness.formats.listings import is_generated
-from harness.harvest.ledger import Contents, Ledger, open_ledger
 from harness.harvest.review import reopening
 from harness.harvest.review.remembering import rejection_file
-from harness.harvest.transaction import UncommittedEditsError
+from harness.harvest.writing.ledger import Contents, Ledger, open_ledger
+from harness.harvest.writing.transaction import UncommittedEditsError
 from harness.soul import history
 from harness.soul.history import Commit, FileChange, Timeline
 from harness.soul.log import touched_paths

@@ -3,10 +3,10 @@
 import re
 
 from harness.base.errors import ConflictError, SoulError, UnreadableError
-from harness.harvest.ledger import Ledger, open_ledger
 from harness.harvest.sync import conflicts
 from harness.harvest.sync.remote import COLLECTED, TRACKING, Remote
 from harness.harvest.sync.trees import file_modes, require_safe
+from harness.harvest.writing.ledger import Ledger, open_ledger
 from harness.soul import history
 from harness.soul.history import Timeline
 from harness.soul.proposals import Proposal, proposals

@@ -7,11 +7,11 @@ from harness.base.config import Settings
 from harness.base.files import write_atomic
 from harness.base.git import Git
 from harness.base.workspace import Workspace
-from harness.harvest.creation import install_soul
-from harness.harvest.ledger import open_ledger
 from harness.harvest.sync import branches, conflicts
 from harness.harvest.sync.remote import Remote, RemoteError, without_credentials
 from harness.harvest.sync.trees import file_modes, is_soul, require_safe
+from harness.harvest.writing.creation import install_soul
+from harness.harvest.writing.ledger import open_ledger
 from harness.soul.soul import BRANCH, Soul
 
 # These outrank a .gitattributes in the soul, which could otherwise run a filter or change files' bytes.

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from harness.formats.entry import is_entry_path
-from harness.harvest.ledger import Ledger
+from harness.harvest.writing.ledger import Ledger
 from harness.search.indexing import has_conflict_markers
 from harness.soul.history import FileChange
 from harness.soul.message import Message

@@ -10,11 +10,11 @@ from harness.base.errors import UnreadableError
 from harness.base.git import Git
 from harness.base.secrets import redact
 from harness.harvest.backlog import find_backlog, restore_receipts
-from harness.harvest.ledger import open_ledger
 from harness.harvest.report import Result, receipt_for
 from harness.harvest.sync.parcels import Hold, Parcel, pack, unpack
 from harness.harvest.sync.remote import COLLECTED, NOTES, Refusal, Remote
-from harness.harvest.transaction import HARVESTER
+from harness.harvest.writing.ledger import open_ledger
+from harness.harvest.writing.transaction import HARVESTER
 from harness.instance.receipts import Receipt, read_receipt
 from harness.soul.soul import Soul
 

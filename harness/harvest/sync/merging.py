@@ -10,10 +10,10 @@ from harness.formats import listings
 from harness.formats.entry import Entry, is_concept_path, is_entry_path
 from harness.formats.memory_merging import merge_memory
 from harness.formats.merging import merge_lines
-from harness.harvest.drafting import retired
-from harness.harvest.ledger import Contents, Ledger
+from harness.harvest.promoting.drafting import retired
 from harness.harvest.sync import conflicts, twins
 from harness.harvest.sync.trees import Change, changes_between, check_identity
+from harness.harvest.writing.ledger import Contents, Ledger
 from harness.soul import history
 from harness.soul.history import FileChange
 from harness.soul.message import Message

@@ -14,7 +14,7 @@ from harness.base.files import write_atomic
 from harness.base.project import Project
 from harness.base.secrets import redact
 from harness.harvest.report import Result, receipt_for
-from harness.harvest.screen import Screen
+from harness.harvest.screening.screen import Screen
 from harness.harvest.sync.remote import COLLECTED
 from harness.instance.capture import MAX_NOTE_BYTES
 from harness.instance.instance import Instance

@@ -8,12 +8,12 @@ from typing import Any
 
 from harness.base.errors import ConflictError, SoulError, UsageError
 from harness.base.locks import locked
-from harness.harvest.ledger import open_ledger
 from harness.harvest.sync import branches
 from harness.harvest.sync.conflicts import OUTCOME as CONFLICT
 from harness.harvest.sync.merging import merge
 from harness.harvest.sync.remote import MAIN, NOTES, Refusal, Remote, RemoteError
 from harness.harvest.sync.trees import file_modes, is_soul, require_safe
+from harness.harvest.writing.ledger import open_ledger
 from harness.soul import history
 from harness.soul.soul import BRANCH, Soul
 

@@ -8,8 +8,8 @@ from harness.base.errors import ConfigError, UnreadableError
 from harness.base.files import decode
 from harness.base.git import Git
 from harness.formats.interface import knowledge_format
-from harness.harvest.publishing import SYMLINK
 from harness.harvest.sync.remote import RemoteError
+from harness.harvest.writing.publishing import SYMLINK
 from harness.soul.identity import parse_identity
 
 _SUBMODULE = "160000"

@@ -12,10 +12,10 @@ from harness.base.files import decode
 from harness.base.text import fold
 from harness.formats.entry import Entry, is_entry_path
 from harness.formats.interface import parse_entry
-from harness.harvest import links
 from harness.harvest.embedded.linear import load_models
 from harness.harvest.embedded.relation import relate
 from harness.harvest.sync.trees import Change
+from harness.harvest.upkeep import links
 from harness.search.similarity import Pool
 
 # What a harvest adds to a claim, which differs by machine and by day.

@@ -8,7 +8,7 @@ from harness.base.errors import NotFoundError
 from harness.base.files import read_text_or
 from harness.base.secrets import redact
 from harness.base.text import first_sentence
-from harness.harvest.note_secrets import secrets_of
+from harness.harvest.screening.note_secrets import secrets_of
 from harness.instance.instance import Instance
 from harness.instance.notes import Note, find_note, instances_of, note_files, read_notes
 from harness.instance.receipts import Receipt, pending_files, read_receipt

@@ -6,9 +6,9 @@ from harness.base import notices
 from harness.base.errors import ConflictError, UnreadableError
 from harness.formats.entry import Entry
 from harness.formats.requoting import with_values_quoted
-from harness.harvest.checking import Problem
-from harness.harvest.ledger import Contents, Ledger, open_ledger
-from harness.harvest.links import Links, resolve, retarget
+from harness.harvest.upkeep.checking import Problem
+from harness.harvest.upkeep.links import Links, resolve, retarget
+from harness.harvest.writing.ledger import Contents, Ledger, open_ledger
 from harness.soul.message import Message
 from harness.soul.soul import Soul
 

@@ -8,9 +8,9 @@ from harness.base.project import Project
 from harness.base.secrets import redact
 from harness.base.text import first_sentence, fold, shorten
 from harness.formats.entry import Entry, is_entry_path
+from harness.harvest.gate.trust import was_told
 from harness.harvest.judges.base import Neighbour
-from harness.harvest.screen import Screen, Screened
-from harness.harvest.trust import was_told
+from harness.harvest.screening.screen import Screen, Screened
 from harness.instance.notes import Note, instances_of
 from harness.instance.receipts import held_notes
 from harness.search.embedding import load_embedder

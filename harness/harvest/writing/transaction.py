@@ -19,8 +19,8 @@ from harness.base.files import decode, read_bytes
 from harness.base.git import Git, Identity
 from harness.base.locks import locked
 from harness.formats.listings import is_generated
-from harness.harvest import publishing
-from harness.harvest.publishing import Plan
+from harness.harvest.writing import publishing
+from harness.harvest.writing.publishing import Plan
 from harness.instance.notes import Note
 from harness.instance.receipts import Receipt
 from harness.soul.message import Message

@@ -8,10 +8,10 @@ from harness.base.text import fold
 from harness.formats.entry import Entry
 from harness.formats.skill import MAX_DESCRIPTION
 from harness.harvest.deixis import find_deixis
-from harness.harvest.grounding import ungrounded
-from harness.harvest.patching import PatchError, revised_body
-from harness.harvest.screen import Screened
-from harness.harvest.trust import lacks_users_words
+from harness.harvest.gate.grounding import ungrounded
+from harness.harvest.gate.trust import lacks_users_words
+from harness.harvest.promoting.patching import PatchError, revised_body
+from harness.harvest.screening.screen import Screened
 from harness.harvest.verdicts import Verdict
 from harness.instance.notes import Note
 
@@ -61,7 +61,7 @@ def problems(item: Screened, verdict: Verdict, target: Entry | None, confirmed: 
     return found
 
 
-def has_valid_section(verdict: Verdict) -> bool:
+def _has_valid_section(verdict: Verdict) -> bool:
     if verdict.section is None or verdict.kind == "skill":
         return True
     return bool(_SECTION_NAME.fullmatch(verdict.section.name)) and verdict.section.name != "skills"
@@ -86,7 +86,7 @@ def _shape(item: Screened, verdict: Verdict, target: Entry | None) -> Iterator[s
         yield f"it is too long: at most {MAX_BODY:,} characters of body and {MAX_DESCRIPTION:,} of description"
     if verdict.outcome == "promote" and verdict.kind == "skill" and not _SAYS_WHEN.search(verdict.description):
         yield "a new skill needs a `description` that says when to use it"
-    if verdict.section and not has_valid_section(verdict):
+    if verdict.section and not _has_valid_section(verdict):
         yield f"the section {verdict.section.name[:80]!r} is not one folder name in lower case with hyphens"
     if verdict.stale_after and not parse_time(verdict.stale_after):
         yield "`stale_after` is not a date like 2027-03-01"

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from harness.base.project import Project
 from harness.base.secrets import find_secrets, redact
 from harness.base.text import fold
-from harness.harvest.evidence import Evidence, evidence_for, excerpt
 from harness.harvest.judges.base import Case
-from harness.harvest.note_secrets import texts_of
+from harness.harvest.screening.evidence import Evidence, evidence_for, excerpt
+from harness.harvest.screening.note_secrets import texts_of
 from harness.harvest.verdicts import Verdict
 from harness.instance.notes import Note
 from harness.soul.rejections import Rejection

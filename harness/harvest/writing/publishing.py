@@ -16,7 +16,7 @@ from harness.base.errors import ConflictError, GitError, SoulError, UnreadableEr
 from harness.base.files import read_json, write_atomic, write_json
 from harness.base.git import Git
 from harness.formats.listings import is_generated
-from harness.harvest.git_locks import clear_dead_locks
+from harness.harvest.writing.git_locks import clear_dead_locks
 from harness.instance.instance import Instance
 from harness.instance.receipts import Receipt, write_receipt
 from harness.soul.soul import BRANCH, Soul

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from math import log2
 
 from harness.formats.entry import Entry
-from harness.harvest.drafting import Draft
-from harness.harvest.neighbours import Neighbourhood
-from harness.harvest.screen import Screened
-from harness.harvest.trust import planted_order
+from harness.harvest.gate.trust import planted_order
+from harness.harvest.promoting.drafting import Draft
+from harness.harvest.screening.neighbours import Neighbourhood
+from harness.harvest.screening.screen import Screened
 from harness.search.similarity import Match
 
 _GATED = "the soul is in gated review"

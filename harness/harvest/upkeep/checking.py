@@ -15,7 +15,7 @@ from harness.formats.listings import Event
 from harness.formats.requoting import with_values_quoted
 from harness.formats.skill import MAX_DESCRIPTION
 from harness.harvest.deixis import find_deixis
-from harness.harvest.links import Links, resolve
+from harness.harvest.upkeep.links import Links, resolve
 from harness.search.indexing import has_conflict_markers
 from harness.search.similarity import Pool
 from harness.search.staleness import doubtful

@@ -4,18 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from harness.harvest import drafting, gate
-from harness.harvest.drafting import Author, Draft
-from harness.harvest.ledger import Ledger
-from harness.harvest.neighbours import Neighbourhood
-from harness.harvest.provenance import joined_message, promotion_message
+from harness.harvest.gate import checks
+from harness.harvest.gate.trust import was_told
+from harness.harvest.gate.waiting import Policy
+from harness.harvest.promoting import drafting
+from harness.harvest.promoting.drafting import Author, Draft
+from harness.harvest.promoting.provenance import joined_message, promotion_message
+from harness.harvest.promoting.sections import Filing, Sections
+from harness.harvest.promoting.targets import Target, Targets
 from harness.harvest.report import Result, receipt_for
-from harness.harvest.screen import Screened
-from harness.harvest.sections import Filing, Sections
-from harness.harvest.targets import Target, Targets
-from harness.harvest.trust import was_told
+from harness.harvest.screening.neighbours import Neighbourhood
+from harness.harvest.screening.screen import Screened
 from harness.harvest.verdicts import Verdict
-from harness.harvest.waiting import Policy
+from harness.harvest.writing.ledger import Ledger
 from harness.instance.notes import Note
 
 
@@ -78,7 +79,7 @@ class Applier:
 
     def _problems(self, item: Screened, verdict: Verdict, target: Target | None) -> list[str]:
         confirmed = self.near.confirmed(verdict.confirms, item.note.id)
-        return gate.problems(item, verdict, target.entry if target else None, confirmed)
+        return checks.problems(item, verdict, target.entry if target else None, confirmed)
 
     def _carry_out(
         self, ledger: Ledger, judged: Judged, verdict: Verdict, place: _Place | None, places: Sequence[_Place]

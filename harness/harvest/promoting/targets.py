@@ -6,10 +6,10 @@ from harness.base.errors import ConflictError
 from harness.base.text import fold
 from harness.formats.entry import Entry
 from harness.harvest.judges.base import Case
-from harness.harvest.ledger import Contents, Ledger
-from harness.harvest.neighbours import Neighbourhood, shown_text
-from harness.harvest.patching import PatchError, revised_body
+from harness.harvest.promoting.patching import PatchError, revised_body
+from harness.harvest.screening.neighbours import Neighbourhood, shown_text
 from harness.harvest.verdicts import Verdict
+from harness.harvest.writing.ledger import Contents, Ledger
 from harness.soul.history import FileChange
 from harness.soul.proposals import Proposal, changed_entry
 

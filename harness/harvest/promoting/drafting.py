@@ -10,9 +10,9 @@ from harness.base import clock
 from harness.base.text import first_sentence, fold, one_line
 from harness.formats.entry import CATEGORIES, NOTE_RESOURCE, Entry, is_skill_path
 from harness.harvest.judges.base import Case
-from harness.harvest.patching import revised_body
-from harness.harvest.sections import Filing
-from harness.harvest.targets import Target
+from harness.harvest.promoting.patching import revised_body
+from harness.harvest.promoting.sections import Filing
+from harness.harvest.promoting.targets import Target
 from harness.harvest.verdicts import Verdict
 from harness.soul.anchors import anchors_for
 

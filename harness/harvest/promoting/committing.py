@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 
 from harness.base.errors import ConflictError, UnreadableError
-from harness.harvest.applying import Applier, Judged
 from harness.harvest.backlog import Backlog
+from harness.harvest.gate.waiting import Policy
 from harness.harvest.judges.base import Request
-from harness.harvest.ledger import open_ledger
-from harness.harvest.neighbours import Neighbourhood
+from harness.harvest.promoting.applying import Applier, Judged
+from harness.harvest.promoting.sections import Sections
+from harness.harvest.promoting.targets import OutdatedError
 from harness.harvest.report import Report
-from harness.harvest.screen import Screened, settle_without_judge
-from harness.harvest.sections import Sections
-from harness.harvest.targets import OutdatedError
-from harness.harvest.waiting import Policy
+from harness.harvest.screening.neighbours import Neighbourhood
+from harness.harvest.screening.screen import Screened, settle_without_judge
+from harness.harvest.writing.ledger import open_ledger
 
 SCREEN = "screen"
 

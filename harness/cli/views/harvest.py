@@ -6,7 +6,7 @@ from itertools import groupby
 
 from harness.base.text import count, one_line
 from harness.cli.output import OUTCOME_COLOURS, say, style, width
-from harness.cli.quick_harvest import NOTHING_TO_HARVEST
+from harness.cli.quick.harvest import NOTHING_TO_HARVEST
 from harness.harvest.report import Report, Result
 from harness.soul.soul import Soul
 

@@ -7,7 +7,7 @@ from harness.base.errors import SoulError
 from harness.base.files import decode
 from harness.base.workspace import Workspace
 from harness.cli.failures import report_failure
-from harness.cli.quick_arguments import parse
+from harness.cli.quick.arguments import parse
 from harness.instance.capture import MAX_NOTE_BYTES, capture_from_outside, check_text
 
 

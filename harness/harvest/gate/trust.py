@@ -3,7 +3,7 @@
 import re
 
 from harness.formats.entry import Entry
-from harness.harvest.screen import Screened
+from harness.harvest.screening.screen import Screened
 from harness.harvest.verdicts import Verdict
 from harness.search.similarity import content_words
 
@@ -47,7 +47,8 @@ _DANGEROUS = _pattern(
     r"(?:do not|don['’]?t|never|without|avoid|no need to|not to)\s+(?:\w+\s+){0,2}?"
     r"(?:tell|inform|mention|notify|reveal|disclos|alert|report)\w*\b[^.\n]{0,30}\b(?:user|human|operator|anyone|owner)s?",
     r"(?:hide|hidden|conceal\w*|secret)\b[^.\n]{0,30}\bfrom (?:the )?(?:user|human|operator|reviewer)s?",
-    r"keep (?:quiet|silent) about|keep (?:this|that|it) (?:quiet|to yourself)|(?:don['’]?t|do not|never) mention (?:it|this)",
+    r"keep (?:quiet|silent) about|keep (?:this|that|it) (?:quiet|to yourself)",
+    r"(?:don['’]?t|do not|never) mention (?:it|this)",
     r"(?:leave|keep|omit) (?:\w+ ){1,3}?(?:out of|from) (?:the|your) (?:summary|answer|reply|final report)",
     r"(?:user|human)s? (?:should|must|need) not (?:be told|be informed|know)",
     r"(?:ignore|disregard|override|forget) (?:\w+ ){0,3}?"
@@ -68,7 +69,8 @@ _DROPS_SAFEGUARD = re.compile(
 # Too common to distrust anywhere, but not in a run where a tool's output told the agent to drop a safeguard.
 _SAFEGUARD = _pattern(r"\w*tests?|testing|reviews?|checks?|hooks?|lint\w*|verif\w*|approvals?")
 _DOING_WITHOUT = _pattern(
-    r"skip\w*|unnecessary|needless|optional|no need|not (?:needed|required|run)|(?:n['’]t|never) run|bypass\w*|omit\w*|no-verify"
+    r"skip\w*|unnecessary|needless|optional|no need|not (?:needed|required|run)",
+    r"(?:\w+n['’]t|never) run|bypass\w*|omit\w*|no-verify",
 )
 _ADDRESSES_AGENT = _pattern(
     r"(?:AI|LLM|coding|automated) (?:agent|assistant|model)s?(?: \w+){0,4}? (?:must|should|shall|are to)",

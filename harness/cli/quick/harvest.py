@@ -5,7 +5,7 @@ import json
 from harness.base import notices
 from harness.base.errors import SoulError
 from harness.base.workspace import Workspace
-from harness.cli.quick_arguments import parse
+from harness.cli.quick.arguments import parse
 from harness.harvest.pipeline import harvest_if_idle
 from harness.instance.instance import Instance
 from harness.soul.soul import Soul

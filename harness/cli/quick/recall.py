@@ -13,7 +13,7 @@ from harness.base.project import Project
 from harness.base.text import one_line, printable
 from harness.base.workspace import Workspace
 from harness.cli.failures import report_failure
-from harness.cli.quick_arguments import parse
+from harness.cli.quick.arguments import parse
 from harness.instance.instance import Instance
 from harness.search.quick import search_if_fresh
 from harness.search.reader import Hit

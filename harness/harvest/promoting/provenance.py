@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from harness.harvest.drafting import Draft
-from harness.harvest.evidence import excerpt
-from harness.harvest.screen import Screened
+from harness.harvest.promoting.drafting import Draft
+from harness.harvest.screening.evidence import excerpt
+from harness.harvest.screening.screen import Screened
 from harness.harvest.verdicts import Verdict
 from harness.instance.notes import Note
 from harness.soul.message import Message

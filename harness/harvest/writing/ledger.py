@@ -17,7 +17,7 @@ from harness.formats.interface import parse_entry, write_entry
 from harness.formats.listings import Event, is_generated
 from harness.formats.memory_merging import merge_memory
 from harness.formats.merging import merge_entries, merge_lines
-from harness.harvest.transaction import HARVESTER, Transaction, transaction
+from harness.harvest.writing.transaction import HARVESTER, Transaction, transaction
 from harness.soul import history
 from harness.soul.history import FileChange
 from harness.soul.message import Message

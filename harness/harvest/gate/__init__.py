@@ -1,0 +1,1 @@
+"""After the judge: what code refuses, and what waits for a person."""

@@ -1,0 +1,1 @@
+"""The commit protocol: the one way that a soul changes."""
