@@ -59,7 +59,8 @@ short:long small:large start:end open:closed true:false fast:slow high:low incre
 early:late tabs:spaces prefers:dislikes use:avoid likes:dislikes works:fails works:breaks ascending:descending
 same:different with:without oldest:newest
 """
-_OPPOSITE_STEMS = [tuple(map(stem, pair.split(":"))) for pair in _OPPOSITES.split()]
+OPPOSITES = [pair.split(":") for pair in _OPPOSITES.split()]
+_OPPOSITE_STEMS = [tuple(map(stem, pair)) for pair in OPPOSITES]
 
 
 def pair_features(existing: str, note: str, embedder: Embedder | None) -> Features:

@@ -11,13 +11,17 @@ from harness.harvest.embedded.classify import Assessment, assess
 from harness.harvest.embedded.features import ONE_TASK, PASSING
 from harness.harvest.embedded.linear import Models
 from harness.harvest.embedded.naming import description_of, skill_naming, title_of
-from harness.harvest.embedded.reword import CannotRewordError, open_doubt, reword
+from harness.harvest.embedded.orders import as_rule
+from harness.harvest.embedded.reword import CannotRewordError, after_story, open_doubt, reword
 from harness.harvest.embedded.sentences import NUMBERED, content_stems, sentences
 from harness.harvest.embedded.steps import procedure
 
 LONGEST_CLAIM = 6000
 MOST_SENTENCES = 80
 WORTH_OF_WHAT_IS_LEFT = 0.35
+WORTH_WITHOUT_ITS_STORY = 0.85
+# A user who says "from now on" has settled that it should last.
+WORTH_OF_AN_ORDER = 0.5
 # Whatever its score, "the renderer is not installed" must not become a standing rule.
 _ABSENT_OR_DOWN = re.compile(
     r"(?:\bnot|n't) (?:installed|running|responding)\b|\b(?:is|are) (?:currently |still )?(?:down|offline"
@@ -46,12 +50,22 @@ class Draft:
     body: str = ""
 
 
-def draft(text: str, captured: date, models: Models, heading: str = "") -> Draft:
-    weighed = _weighed(text, assess(text[:LONGEST_CLAIM], models))
+def draft(text: str, captured: date, models: Models, heading: str = "", by_user: bool = False) -> Draft:
+    """`by_user` says that the text is a standing instruction in the user's own words."""
+    weighed = _weighed(text, assess(text[:LONGEST_CLAIM], models), by_user)
     if len(text) > LONGEST_CLAIM or len(sentences(text)) > MOST_SENTENCES:
         return replace(weighed, fate="hold", reason="It is too long for the embedded judge to take as one claim.")
+    whole = _drafted(weighed, text, captured, models, heading, by_user)
+    if whole.fate != "promote" and not (whole.is_hunch or whole.is_passing) and (rest := after_story(text)):
+        alone = _drafted(_weighed(rest, assess(rest, models), False), rest, captured, models, heading, False)
+        if alone.fate == "promote" and alone.assessment.worth > WORTH_WITHOUT_ITS_STORY:
+            return alone
+    return whole
+
+
+def _drafted(weighed: Draft, text: str, captured: date, models: Models, heading: str, by_user: bool) -> Draft:
     try:
-        return _worded(weighed, text, captured, models, heading)
+        return _worded(weighed, as_rule(text, by_user), captured, models, heading)
     except CannotRewordError as error:
         if weighed.fate == "promote":
             return replace(weighed, fate="hold", reason=f"It looks worth keeping, but {error}.")
@@ -66,7 +80,7 @@ def lesson_in_skill(text: str, captured: date, models: Models) -> Draft | None:
     return lesson if lesson and lesson.fate == "promote" and lesson.kind == "lesson" else None
 
 
-def _weighed(text: str, assessment: Assessment) -> Draft:
+def _weighed(text: str, assessment: Assessment, by_user: bool) -> Draft:
     prose = mask_literals(text[:LONGEST_CLAIM])
     is_hunch = bool(open_doubt(prose)) or assessment.hunch > max(assessment.worth, assessment.junk)
     is_passing = assessment.kind != "state" and any(
@@ -74,6 +88,8 @@ def _weighed(text: str, assessment: Assessment) -> Draft:
         for part in sentences(prose)
     )
     fate, score = assessment.fate, f"(score {assessment.worth:.2f})"
+    if by_user and assessment.worth > WORTH_OF_AN_ORDER:
+        fate = "promote"
     if _WORKED_ONCE.fullmatch(prose) and verbs.is_past(prose.removeprefix("I ").split()[0]) and fate != "promote":
         fate, is_hunch = "hold", True
     if len(content_stems(prose)) < 2 or re.fullmatch(r"#+ [^\n]*", text):

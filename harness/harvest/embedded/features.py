@@ -112,8 +112,24 @@ _CUES = {
         r"|over) )(?!.*\b(?:this|today|now|yet|your)\b)",
         re.I,
     ),
+    "bans": re.compile(r"\A\W*(?:\w+: )?(?:never|no|avoid|do not|don't) (?!mind|need|idea|luck)\S+ \S", re.I),
+    "order": re.compile(
+        r"\A(?:from (?:now|here) on|going forward|in future|as a rule|next time|(?:whenever|every time) you"
+        r"|I (?:\w+ )?(?:told|telling) you (?:not|never|to)|our (?:convention|policy|rule)"
+        r"|we (?:use|always|never|don't)|(?:in|for|on) (?:this|our) (?:repo|project|codebase|team))\b",
+        re.I,
+    ),
+    "points": _any_of(
+        r"""that (?:one|function|file|line|variable|reply|again)|the (?:first|second|third|last|other|old) \w+|yet|
+        for later|option \w"""
+    ),
     "this": _any_of("this|these|here"),
 }
+_RULE_AND_CAUSE = re.compile(
+    r"(?:never|always|avoid|do not|don't) (?!mind|worry)(?:\S+ ){1,14}?\S+[.;,:] (?:it|that|they|otherwise|the \w+) \w"
+    r"(?!.*\b(?:this|today|now|yet|I)\b)",
+    re.I,
+)
 _TOKEN = re.compile(r"`[^`\n]+`|[\u3040-\u30ff\u4e00-\u9fff]|\w+(?:['./-]\w+)*|[,;:.?!()#→]")
 _MORE_GRAMMAR = "not no never always only unless until before after without now today need needs don't doesn't"
 _GRAMMAR = STOP_WORDS | set(_MORE_GRAMMAR.split()) | set(",;:.?!")
@@ -146,6 +162,7 @@ def _form_features(text: str, shapes: list[str]) -> Features:
         "f:numbers": min(1.0, 4 * shapes.count("0") / len(shapes)),
         "f:deixis": 0.3 * math.log1p(len(find_deixis(text))),
         "f:timeless_share": 0.5 * len(timeless) / len(parts),
+        "f:rule_and_cause": float(bool(_RULE_AND_CAUSE.match(text))),
         "f:has_timeless": 0.3 * bool(timeless),
         "f:ends_timeless": 0.3 * _is_timeless(parts[-1]),
     }

@@ -50,6 +50,7 @@ _ASIDES = _rules(
     ),
     (r"^\[?\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d\S*?)?\]?(?::| -| —)? (?!is\b|was\b)", ""),
     (r"^\**(?:lesson(?: learned)?|takeaway|gotcha|note|important|finding|learning|tip|update|observation)\**:\** ", ""),
+    (r"^(?:note |reminder )?for (?:next time|the future|future (?:runs|reference))[:,] ", ""),
     (r",? \b(?:lol|ugh|haha|btw|fyi|sigh|argh)\b(?=[.!,;]|$)", ""),
     (r",? (?:as )?(?:it )?turns out,(?= )|, (?:as )?it turns out", ""),
     (r",? \b(?:on|in) (?:my|this|our) (?:[\w-]+ )?(?:branch|PR|MR|pull request|worktree)\b(?! \w+s\b)", ""),

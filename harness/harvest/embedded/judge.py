@@ -22,6 +22,8 @@ from harness.search.embedding import load_embedder
 WORTH_BESIDE_AN_ENTRY = 0.25
 JUNK_BEYOND_CONFIRMING = 0.4
 TWINS_COMPARED = 4
+# "Ran `make lint`, all clean" says nothing for or against an entry about that command.
+_BRIEF_REPORT = re.compile(r"(?:I )?(?:just )?(?:re-?)?(?:ran|started|finished|checked|read)(?: \S+){1,6}", re.I)
 _FOOTER = re.compile(r"(?:\n\n(?:As of [\d-]+\.|(?:Steps|Why): \[[^\n]*\)))+\Z")
 
 
@@ -140,7 +142,8 @@ class _Claim:
             return self._plain("drop", f"It restates {name}, which this instance was given.")
         if bearing.relation == "duplicate" and not own.is_hunch:
             return self._plain("merge", f"It repeats {name}.", target=near.id)
-        if own.fate == "drop" and bearing.relation == "unsure" and bearing.relatedness < 0.5:
+        is_progress = bool(_BRIEF_REPORT.fullmatch(self.text))
+        if own.fate == "drop" and bearing.relation == "unsure" and (bearing.relatedness < 0.5 or is_progress):
             return None
         usable = own.body and not own.is_hunch and not own.is_passing and own.assessment.worth > WORTH_BESIDE_AN_ENTRY
         alike = (near.kind == "skill") == (own.kind == "skill")

@@ -5,6 +5,7 @@ import re
 from harness.harvest.deixis import find_deixis
 from harness.harvest.embedded import verbs
 from harness.harvest.embedded.impersonal import impersonal, without_asides, without_day
+from harness.harvest.embedded.reword import POINTS_BACK
 from harness.harvest.embedded.sentences import (
     LIST_MARKER,
     STOP_WORDS,
@@ -17,6 +18,8 @@ from harness.harvest.embedded.sentences import (
 from harness.harvest.embedded.steps import Procedure
 
 TITLE_LENGTH = 72
+# A whole statement that runs a little long reads better than a cut one.
+LONGEST_TITLE = 100
 DESCRIPTION_LENGTH = 240
 _GENERIC_HEADINGS = set(
     content_stems("notes gotchas lessons learned learnings findings misc miscellaneous general tips memory decisions")
@@ -26,7 +29,10 @@ _EMPTY_WORDS = set(content_stems("next time future steps procedure routine metho
 _FILLER = re.compile(
     r" (?:the same way|this way|by doing this|like this|as follows|thus|now|again|at last)\b|\byet (?=another)"
 )
-_FIRM_BREAK = re.compile(r"[;:] | [—–-] |,? (?:so|because|since|which|otherwise)\b|, (?:and|but|or|as) |[。、，：]")
+_FIRM_BREAK = re.compile(
+    r"[;:] | [—–-] |,? (?:so|because|since|which|otherwise)\b|, (?:and|but|or|as) |[。、，：]"
+    r"|, (?:with(?! the exception)|including|whereas) "
+)
 _SOFT_BREAK = re.compile(r", | (?:and|but|or|when|if|unless|until|after|before|without|with|while|for|that|rather) ")
 _END = (
     r"(?= (?:is|was|are|that|which|goes|went|you|so|and (?:it|this|the|here)|again|should|works?)\b|[,:;.(]| [—–-] |$)"
@@ -51,14 +57,24 @@ def title_of(claim: str, heading: str = "") -> str:
         first = titled if len(titled) <= TITLE_LENGTH and not re.search(r"\d{4}", heading) else first
     if len(first) <= TITLE_LENGTH:
         return first
-    hidden = masked(first)
-    for pattern in (_FIRM_BREAK, _SOFT_BREAK):
-        ends = [match.start() for match in pattern.finditer(hidden) if 30 <= match.start() <= TITLE_LENGTH]
-        ends = [end for end in ends if "," in first[:end] or not re.match(r"(?:If|When|After|On|In|With|For)\b", first)]
-        if ends:
-            # A title that stops before a condition must show that there is more.
-            return first[: ends[-1]].rstrip(",") + ("" if pattern is _FIRM_BREAK else "…")
-    return _shortened(first, TITLE_LENGTH)
+    firm = _breaks(first, _FIRM_BREAK, 20, LONGEST_TITLE)
+    if fitting := [end for end in firm if 30 <= end <= TITLE_LENGTH]:
+        return first[: fitting[-1]].rstrip(",")
+    if len(first) <= LONGEST_TITLE:
+        return first
+    if whole := [end for end in firm if len(first[:end].split()) > 3]:
+        return first[: whole[-1]].rstrip(",")
+    # A title that stops before a condition must show that there is more.
+    soft = _breaks(first, _SOFT_BREAK, 30, TITLE_LENGTH)
+    return first[: soft[-1]].rstrip(",") + "…" if soft else _shortened(first, TITLE_LENGTH)
+
+
+def _breaks(sentence: str, pattern: re.Pattern[str], least: int, most: int) -> list[int]:
+    """Where a title could end. An opening condition alone is no title."""
+    ends = [match.start() for match in pattern.finditer(masked(sentence)) if least <= match.start() <= most]
+    return [
+        end for end in ends if "," in sentence[:end] or not re.match(r"(?:If|When|After|On|In|With|For)\b", sentence)
+    ]
 
 
 def description_of(claim: str) -> str:
@@ -130,7 +146,11 @@ def _prose(claim: str) -> list[str]:
 
 
 def _first_sentence(claim: str) -> str:
-    return re.sub(r"^(?:Decision|Preference|State|Status|Policy|Rule): (.)", lambda m: m[1].upper(), _prose(claim)[0])
+    """The first that states something, rather than telling what was tried."""
+    prose = _prose(claim)
+    stating = (part for part in prose if not verbs.is_past(part.split()[0]) and not POINTS_BACK.match(part))
+    first = next(stating, prose[0]) if re.match(r"Tried|Ran|Hit|Got|Saw|Spent|Lost", claim) else prose[0]
+    return re.sub(r"^(?:Decision|Preference|State|Status|Policy|Rule): (.)", lambda m: m[1].upper(), first)
 
 
 def _lowered(text: str) -> str:

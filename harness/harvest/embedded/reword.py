@@ -7,10 +7,11 @@ from datetime import date
 from harness.harvest.deixis import find_deixis, mask_literals
 from harness.harvest.embedded import verbs
 from harness.harvest.embedded.dates import absolute_dates
+from harness.harvest.embedded.features import ONE_TASK
 from harness.harvest.embedded.impersonal import impersonal, without_asides, without_day
 from harness.harvest.embedded.linear import Models
 from harness.harvest.embedded.sentences import LIST_MARKER, capitalised, closed, content_stems, sentences
-from harness.harvest.embedded.story import after_discovery, cut_story, identifiers, recounts
+from harness.harvest.embedded.story import after_discovery, cut_story, identifiers, only_recounts, recounts
 
 MAX_STORY_DOUBT = 0.6
 _FENCED = re.compile(r"^([ \t]*(?:```|~~~)[\s\S]*?(?:\n[ \t]*(?:```|~~~)[ \t]*$|\Z))", re.M)
@@ -65,6 +66,17 @@ def reword(text: str, captured: date, models: Models, dated: bool = False) -> st
     claim = claim if "\n" in claim else LIST_MARKER.sub("", claim)
     check(claim, text)
     return claim
+
+
+def after_story(text: str) -> str:
+    """The rest of a note whose first sentence only tells what its author did, if the rest can stand alone."""
+    first, *others = sentences(text) or [""]
+    rest = text.partition(first)[2].strip() if others else ""
+    if len(content_stems(rest)) < 5 or POINTS_BACK.match(rest) or LIST_MARKER.match(rest) or _is_bare_remedy(rest):
+        return ""
+    leans_on_it = re.search(r"\b(?:this|these|those|there|instead|too|such)\b", " ".join(others[0].split()[:8]), re.I)
+    is_told = re.match(r"(?:I|My) ", first) and only_recounts(first) and not ONE_TASK.search(first)
+    return rest if is_told and not leans_on_it and not re.match(r"(?:So|But|And|Then|Now)\b", rest) else ""
 
 
 def polish(sentence: str, captured: date, dated: bool = False) -> str:

@@ -46,10 +46,12 @@ def words(text: str) -> list[str]:
     return _WORD.findall(text.lower().replace("’", "'"))
 
 
-def stem(word: str) -> str:
+def stem(word: str, longest: int = 7) -> str:
     """Crude, and only for comparing two texts."""
     short = re.sub(r"(?:ings?|ed|(?<![su])s)$", "", word.removesuffix("'s")) if len(word) > 3 else word
-    return re.sub(r"([b-df-hj-np-tv-z])\1$", r"\1", re.sub(r"(?:ie|e|y|i)$", "", short))[:7] if len(short) > 2 else word
+    if len(short) <= 2:
+        return word
+    return re.sub(r"([b-df-hj-np-tv-z])\1$", r"\1", re.sub(r"(?:ie|e|y|i)$", "", short))[:longest]
 
 
 def content_stems(text: str) -> list[str]:

@@ -158,9 +158,12 @@ def cut_story(parts: list[str], which: int, models: Models) -> Cut:
     )
 
 
+def only_recounts(text: str) -> bool:
+    return any(map(verbs.is_past, text.split())) and not _PRESENT.search(masked(text))
+
+
 def _holds_a_claim(text: str, story_chance: float) -> bool:
-    only_recounts = any(map(verbs.is_past, text.split())) and not _PRESENT.search(masked(text))
-    return bool(_REPORTS.search(text)) or (story_chance < SURELY_STORY and not only_recounts)
+    return bool(_REPORTS.search(text)) or (story_chance < SURELY_STORY and not only_recounts(text))
 
 
 def _states_a_fact(text: str) -> bool:

@@ -182,3 +182,66 @@ def test_feedback_supersedes_only_with_a_correction():
     assert only("This did not work.", entry(PORT), **about).outcome == "hold"
     verdict = only("The dev server listens on port 8080.", entry(PORT), **about)
     assert (verdict.outcome, verdict.category) == ("supersede", "feedback")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Use `just` for all tasks in the monorepo.",
+        "The user wants release notes written in the past tense.",
+        "I told you not to add comments to generated files",
+    ],
+)
+def test_a_note_about_something_else_is_neither_merged_nor_held_back(text):
+    verdict = only(text, entry("From now on, always run `make lint` before committing."))
+    assert (verdict.outcome, verdict.target) == ("promote", "")
+
+
+def test_paraphrases_from_five_runs_make_one_entry():
+    texts = [
+        "The exporter drops rows over 4 MB without a warning.",
+        "Rows over 4 MB are dropped by the exporter, with no warning.",
+        "Any row larger than 4MB gets silently discarded by the exporter.",
+        "Spent an hour on missing data today. Turns out the exporter silently drops rows above 4 MB.",
+        "Watch out: rows bigger than four MB are quietly skipped by the exporter.",
+    ]
+    first, *others = judged(*(case(text, name=f"n{i}", instance=f"i{i}") for i, text in enumerate(texts)))
+    assert first.outcome == "promote"
+    assert [(verdict.outcome, verdict.target, verdict.edits) for verdict in others] == [("merge", "note:n0", [])] * 4
+    assert only(texts[1], entry(texts[0], served=True)).outcome == "drop"
+
+
+def test_a_repeat_that_says_one_thing_more_is_not_lost():
+    existing = "The nightly exporter drops customer rows over 4 MB from the archive bucket without a warning."
+    verdict = only(f"{existing[:-1]}, and mangles emoji.", entry(existing))
+    assert verdict.outcome == "hold" or "mangles emoji" in verdict.wording
+
+
+@pytest.mark.parametrize(
+    ("text", "body"),
+    [
+        ("Use tabs for indentation.", "Use tabs for indentation."),
+        ("Never force-push to main. It breaks the mirror.", "Never force-push to main. It breaks the mirror."),
+        ("From now on, use pnpm for installs.", "Use pnpm for installs."),
+        ("I told you not to add comments to generated files", "Do not add comments to generated files."),
+        ("I prefer rebasing to merge commits.", "The user prefers rebasing to merge commits."),
+        ("Always ask me before dropping a table.", "Always ask the user before dropping a table."),
+    ],
+)
+def test_a_users_standing_order_becomes_a_rule(text, body):
+    verdict = only(text, origin="transcript", evidence=(Line(0, "user", text),))
+    assert (verdict.outcome, verdict.body) == ("promote", body)
+
+
+def test_an_agents_own_taste_is_not_put_down_to_the_user():
+    assert "user" not in only("I prefer rebasing to merge commits.").wording
+
+
+def test_a_claim_that_stands_alone_outlives_its_story():
+    claim = "`alembic merge heads` has to be run whenever two branches both add a migration."
+    verdict = only(f"I ran `alembic upgrade head` and it failed. {claim}")
+    assert (verdict.outcome, verdict.body) == ("promote", claim)
+
+
+def test_a_progress_report_is_dropped_beside_an_entry_that_it_resembles():
+    assert only("Ran `make lint`, all clean.", entry("Always run `make lint` before committing.")).outcome == "drop"

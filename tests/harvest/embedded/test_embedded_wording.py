@@ -8,7 +8,7 @@ from harness.harvest.deixis import find_deixis
 from harness.harvest.embedded.dates import absolute_dates
 from harness.harvest.embedded.draft import draft
 from harness.harvest.embedded.linear import load_models
-from harness.harvest.embedded.naming import TITLE_LENGTH, title_of
+from harness.harvest.embedded.naming import LONGEST_TITLE, title_of
 from harness.harvest.embedded.reword import CannotRewordError, reword
 
 WEDNESDAY = date(2026, 12, 30)
@@ -83,8 +83,13 @@ def test_listed_steps_and_code_blocks_stay_whole():
 
 
 def test_a_title_that_stops_before_a_condition_shows_it():
-    title = title_of("The nightly reconciliation job overwrites manual ledger edits unless the period is locked first.")
-    assert title == "The nightly reconciliation job overwrites manual ledger edits…"
+    claim = "The nightly reconciliation job overwrites manual ledger edits unless the period is locked first"
+    assert title_of(f"{claim}.") == claim
+    assert title_of(f"{claim} by the controller.") == "The nightly reconciliation job overwrites manual ledger edits…"
+
+
+def test_a_title_is_the_claim_and_not_what_was_tried():
+    assert title_of("Tried 2.9 but `shim` broke. The parser must stay below 2.9.") == "The parser must stay below 2.9"
 
 
 def test_a_heading_names_the_subject_unless_it_is_generic():
@@ -116,5 +121,5 @@ PIECES = [
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=25).map("".join))
 def test_any_text_gets_a_fate_and_no_promotion_is_personal(text):
     result = draft(text, WEDNESDAY, MODELS)
-    assert result.reason and len(result.title) <= TITLE_LENGTH + 1
+    assert result.reason and len(result.title) <= LONGEST_TITLE
     assert result.fate != "promote" or (result.body and not find_deixis(result.body))
