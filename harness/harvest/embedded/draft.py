@@ -8,7 +8,7 @@ from typing import Literal
 from harness.harvest.deixis import mask_literals
 from harness.harvest.embedded import verbs
 from harness.harvest.embedded.classify import Assessment, assess
-from harness.harvest.embedded.features import ONE_TASK, PASSING
+from harness.harvest.embedded.features import ONE_TASK, PASSING, RULE_AND_CAUSE
 from harness.harvest.embedded.linear import Models
 from harness.harvest.embedded.naming import description_of, skill_naming, title_of
 from harness.harvest.embedded.orders import as_rule
@@ -20,7 +20,7 @@ LONGEST_CLAIM = 6000
 MOST_SENTENCES = 80
 WORTH_OF_WHAT_IS_LEFT = 0.35
 WORTH_WITHOUT_ITS_STORY = 0.85
-# A user who says "from now on" has settled that it should last.
+# A user's "from now on", or a "never" with its cause, already says that it is meant to last.
 WORTH_OF_AN_ORDER = 0.5
 # Whatever its score, "the renderer is not installed" must not become a standing rule.
 _ABSENT_OR_DOWN = re.compile(
@@ -88,7 +88,7 @@ def _weighed(text: str, assessment: Assessment, by_user: bool) -> Draft:
         for part in sentences(prose)
     )
     fate, score = assessment.fate, f"(score {assessment.worth:.2f})"
-    if by_user and assessment.worth > WORTH_OF_AN_ORDER:
+    if (by_user or RULE_AND_CAUSE.match(text)) and assessment.worth > WORTH_OF_AN_ORDER:
         fate = "promote"
     if _WORKED_ONCE.fullmatch(prose) and verbs.is_past(prose.removeprefix("I ").split()[0]) and fate != "promote":
         fate, is_hunch = "hold", True

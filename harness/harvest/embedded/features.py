@@ -125,7 +125,7 @@ _CUES = {
     ),
     "this": _any_of("this|these|here"),
 }
-_RULE_AND_CAUSE = re.compile(
+RULE_AND_CAUSE = re.compile(
     r"(?:never|always|avoid|do not|don't) (?!mind|worry)(?:\S+ ){1,14}?\S+[.;,:] (?:it|that|they|otherwise|the \w+) \w"
     r"(?!.*\b(?:this|today|now|yet|I)\b)",
     re.I,
@@ -162,7 +162,7 @@ def _form_features(text: str, shapes: list[str]) -> Features:
         "f:numbers": min(1.0, 4 * shapes.count("0") / len(shapes)),
         "f:deixis": 0.3 * math.log1p(len(find_deixis(text))),
         "f:timeless_share": 0.5 * len(timeless) / len(parts),
-        "f:rule_and_cause": float(bool(_RULE_AND_CAUSE.match(text))),
+        "f:rule_and_cause": float(bool(RULE_AND_CAUSE.match(text))),
         "f:has_timeless": 0.3 * bool(timeless),
         "f:ends_timeless": 0.3 * _is_timeless(parts[-1]),
     }

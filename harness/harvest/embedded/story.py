@@ -167,6 +167,8 @@ def _holds_a_claim(text: str, story_chance: float) -> bool:
 
 
 def _states_a_fact(text: str) -> bool:
+    if re.match(r"we (?:decided|agreed|chose) (?:not )?to(?: \S+){3}", text, re.I):
+        return True
     return bool(_STATES_A_FACT.match(text)) and not find_deixis(re.sub(r"(?i)as of \w+", "", text))
 
 

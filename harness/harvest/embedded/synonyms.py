@@ -39,15 +39,8 @@ VAGUE = _VAGUE.split()
 NEGATIONS = frozenset(("not", "no", "never", "none", "nothing", "without", "neither", "avoid"))
 MARKERS = {word: word for word in ("to", "from", "for", "with", "by", "before", "after", "until", "unless", "than")}
 MARKERS |= {"in": "at", "on": "at", "at": "at", "inside": "at", "during": "at", "upon": "at", "into": "to"}
-MARKERS |= {
-    "as": "as",
-    "onto": "to",
-    "via": "with",
-    "through": "with",
-    "when": "when",
-    "if": "when",
-    "whenever": "when",
-}
+MARKERS |= {"onto": "to", "via": "with", "through": "with", "as": "as"}
+MARKERS |= {"when": "when", "if": "when", "whenever": "when"}
 
 _NUMBERS = "zero _ two three four five six seven eight nine ten eleven twelve"
 NUMBER_WORDS = {word: str(value) for value, word in enumerate(_NUMBERS.split()) if word != "_"}
@@ -98,7 +91,8 @@ _PHRASES = (
     (r"\b(?:turn|switch)(?:s|ed)? ((?:\w+ ){0,3}?)on\b", r"enable \1"),
     (r"\bnever (?:finish|complete)e?s?\b", "hang"),
     (
-        r"\bthe user (?:\w+ )??(?:prefers|likes|wants|asked|asks|expects|said)\b(?: me)?(?: again)?(?: to)?|^user (?:prefers|wants|asked)\b",
+        r"\bthe user (?:\w+ )??(?:prefers|likes|wants|asked|asks|expects|said)\b(?: me)?(?: again)?(?: to)?"
+        r"|^user (?:prefers|wants|asked)\b",
         "",
     ),
     (r"\bthe user (?:dislikes|hates)\b", "not"),

@@ -16,7 +16,8 @@ _CLAUSE_ENDS = {",", "(", ")", "and", "or", "but", "while", "whereas", ":", "oth
 _STATEMENT_ENDS = {";", ".", "!", "?", "—", "so", "because", "since"}
 _PHRASE = r"(?:(?!\b(?:and|but|so|because|since|when|if|that|which)\b)(?:[^,;:.]|\.(?=\w)))+?"
 _PASSIVE = re.compile(
-    rf"(?<!\S)(?!(?:and|but|so|because|since|when|if)\b)(?P<object>{_PHRASE}) (?P<mood>(?:can|may|must|should|will) (?:\w+ )?be|is|are|gets?) "
+    rf"(?<!\S)(?!(?:and|but|so|because|since|when|if)\b)(?P<object>{_PHRASE}) "
+    r"(?P<mood>(?:can|may|must|should|will) (?:\w+ )?be|is|are|gets?) "
     rf"(?P<verb>(?:\w+ )??(?:\w+ed|\w+[dkt]en|built|sent|read|run|set|kept|made|held))\b(?P<rest>(?: {_PHRASE})?) "
     rf"by (?!default|hand|\d)(?P<subject>{_PHRASE})"
     r"(?=[,;:]|\.?$|\. | (?:and|but|so|because|when|if|unless|with|without|on|in|at|after|before|for)\b)"
