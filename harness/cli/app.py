@@ -3,6 +3,7 @@
 import importlib
 import sys
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,6 +13,9 @@ from harness.base.errors import SoulError
 from harness.cli import output
 from harness.cli.failures import report_failure
 from harness.cli.shared_options import shared_options
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 # heading: {command: (its module in cli/commands, its line in --help)}
 COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
@@ -71,6 +75,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "config": ("setup", "Show or change settings."),
         "schedule": ("schedule", "Print a periodic harvest job for cron, systemd or launchd."),
         "eval": ("evaluate", "Measure a judge on labelled notes."),
+        "completion": ("completion", "Print the completion script for your shell."),
         "doctor": ("doctor", "Check the set-up, and say what to do next."),
     },
 }
@@ -97,6 +102,14 @@ class LazyGroup(click.Group):
             close = difflib.get_close_matches(args[0], self.list_commands(ctx), n=1)
             ctx.fail(f"There is no command {args[0]!r}." + (f" Did you mean `soul {close[0]}`?" if close else ""))
         return super().resolve_command(ctx, args)
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+        """From the list above: click's own way would import every command."""
+        from click.shell_completion import CompletionItem
+
+        lines = {name: line for group in COMMANDS.values() for name, (_, line) in group.items()}
+        commands = [CompletionItem(name, help=line) for name, line in lines.items() if name.startswith(incomplete)]
+        return commands + click.Command.shell_complete(self, ctx, incomplete)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, group in COMMANDS.items():

@@ -71,8 +71,11 @@ class Context:
         return replace(self, soul_name=None, instance_name=instance.id)
 
 
-def command(name: str) -> Callable[[Callable[..., int | None]], click.Command]:
-    """Makes a command whose function takes a Context first, and returns the exit code or None for 0."""
+def command(name: str, *, writes: bool = False) -> Callable[[Callable[..., int | None]], click.Command]:
+    """Makes a command whose function takes a Context first, and returns the exit code or None for 0.
+
+    `writes` is for one that may change a soul or a transcript, which memory.db then follows.
+    """
 
     def decorate(function: Callable[..., int | None]) -> click.Command:
         @wraps(function)
@@ -80,7 +83,13 @@ def command(name: str) -> Callable[[Callable[..., int | None]], click.Command]:
             # A shared option may stand before the command's name or after it.
             before = click.get_current_context().find_root().params
             shared: dict[str, Any] = {key: values.pop(key) or before.get(key) for key in SHARED}
-            return function(Context(**shared), **values)
+            context = Context(**shared)
+            code = function(context, **values)
+            if writes and (context.workspace.root / "memory.db").exists():
+                from harness.chat.memory_db import MemoryDb
+
+                MemoryDb(context.workspace).refresh()
+            return code
 
         made = click.command(name)(invoke)
         made.params += shared_options()

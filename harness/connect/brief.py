@@ -7,7 +7,7 @@ from harness.base.bundled import load_prompt
 from harness.base.project import Project
 from harness.base.text import estimate_tokens, printable, shorten
 from harness.instance import serving
-from harness.instance.prompt import identity_text
+from harness.instance.prompt import identity_text, standing_text
 from harness.search.index import Index
 from harness.search.reader import Hit
 from harness.soul.soul import Soul
@@ -40,9 +40,9 @@ def build_brief(soul: Soul, project: Project | None, opening: str, budget: int, 
         others = [hit for hit in index.newest(project, most) if hit.kind not in ("preference", "skill")]
     page = _Page(soul, project, budget - estimate_tokens(opening + wording(soul, "more", number=f"{total:,}")) - 2)
     room = page.room
-    who = f"{soul.read_optional('SOUL.md').strip()}\n\n{identity_text(soul.identity())}"
+    who = f"{standing_text(soul, 'SOUL.md')}\n\n{identity_text(soul.identity())}"
     page.add_text("Who you are", who, int(room * _IDENTITY_SHARE))
-    page.add_text("Always keep in mind", soul.read_optional("memory.md"), int(room * _MEMORY_SHARE))
+    page.add_text("Always keep in mind", standing_text(soul, "memory.md"), int(room * _MEMORY_SHARE))
     page.add_text("Your state when this session was last active", state, int(room * _STATE_SHARE))
     page.add_list("Preferences", preferences, int(page.room * _PREFERENCE_SHARE) if others or skills else page.room)
     page.add_list("Skills", skills, int(page.room * _SKILL_SHARE) if others else page.room)

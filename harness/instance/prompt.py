@@ -8,9 +8,9 @@ from harness.base.config import Settings
 from harness.base.project import Project
 from harness.base.text import estimate_tokens
 from harness.instance.knowledge import Knowledge, recall_knowledge
-from harness.search.indexing import Progress
+from harness.search.indexing import Progress, has_conflict_markers
 from harness.soul.identity import Identity, outline
-from harness.soul.soul import Soul
+from harness.soul.soul import BRANCH, Soul
 
 LARGE_MEMORY = 4000
 
@@ -48,7 +48,7 @@ def build_prompt(
     budget = settings.number("recall_budget")
     knowledge = recall_knowledge(soul, project, task, budget, lexical=lexical, progress=progress)
     standing = {
-        "SOUL.md": soul.read_optional("SOUL.md").strip(),
+        "SOUL.md": standing_text(soul, "SOUL.md"),
         "soul.yaml": identity_text(soul.identity()),
         "capture protocol": load_prompt("skills/capture-protocol/SKILL.md", soul.workspace.root),
     }
@@ -71,9 +71,20 @@ def identity_text(identity: Identity) -> str:
     return "\n\n".join(["# Identity", head, *(f"## {title}\n\n{text}" for title, text in sections.items() if text)])
 
 
+def standing_text(soul: Soul, path: str) -> str:
+    """In the middle of a person's own git merge, the last committed version serves."""
+    text = soul.read_optional(path)
+    if has_conflict_markers(text):
+        notices.warn(
+            f"{soul.path / path} has conflict markers. Until they are resolved, the committed version is used."
+        )
+        text = soul.git.text("cat-file", "blob", f"{BRANCH}:{path}", check=False)
+    return "" if has_conflict_markers(text) else text.strip()
+
+
 def memory_text(soul: Soul) -> str:
     """memory.md is never cut. A large one costs every request, so a person hears of it."""
-    text = soul.read_optional("memory.md").strip()
+    text = standing_text(soul, "memory.md")
     if all(line in ("", "# Preferences", "# Notes", "# Decisions") for line in text.split("\n")):
         return ""
     if (tokens := estimate_tokens(text)) > LARGE_MEMORY:

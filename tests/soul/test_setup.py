@@ -1,8 +1,10 @@
 import json
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -171,3 +173,18 @@ def test_git_hook_variables_do_not_redirect_us(project, monkeypatch, workspace):
     taught = json.loads(soul_process("teach", "Seen.", "Use the cache.", "--json", env=hooked).out)
     assert git(project, "rev-parse", "HEAD") == before
     assert git(workspace.souls_dir / "default", "rev-parse", "HEAD") == taught["commit"]
+
+
+@pytest.mark.parametrize("name", ["SOUL.md", "memory.md"])
+def test_a_persons_unfinished_merge_reaches_no_prompt(name, the_soul):
+    (the_soul.path / name).write_text("<<<<<<< HEAD\n- mine\n=======\n- theirs\n>>>>>>> other\n")
+    result = soul("prompt")
+    assert "<<<<<<<" not in result.out and "You build and mend" in result.out
+    assert f"{name} has conflict markers" in result.err
+
+
+def test_memory_db_follows_a_command_that_changes_the_soul(workspace, project):
+    soul("history")
+    soul("teach", "Seen.", "Use the cache.")
+    with closing(sqlite3.connect(workspace.root / "memory.db")) as database:
+        assert database.execute("SELECT learning FROM learnings").fetchall() == [("Use the cache.",)]

@@ -27,7 +27,7 @@ judge_option = click.option("--judge", metavar="J", help="A model, `embedded` or
 dry_run_option = click.option("--dry-run", is_flag=True, help="Judge and show, but change nothing.")
 
 
-@command("harvest")
+@command("harvest", writes=True)
 @judge_option
 @dry_run_option
 @click.option("--all", "every_soul", is_flag=True, help="Every soul in the workspace; silent when idle, for cron.")
@@ -79,7 +79,7 @@ def harvest(
     return _watch(once, interval, quiet) if watch else once(False)
 
 
-@command("learn")
+@command("learn", writes=True)
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @judge_option
 @click.option("--no-harvest", is_flag=True, help="Split the files into notes, and leave them pending.")

@@ -27,7 +27,7 @@ _FATES = {
 }
 
 
-@command("import")
+@command("import", writes=True)
 @click.argument("path")
 @click.option("--name", metavar="NAME", help="The new soul's name, if not the source's own.")
 @judge_option

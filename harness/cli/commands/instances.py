@@ -8,6 +8,7 @@ from harness.base import clock, notices
 from harness.base.errors import SoulError, UnreadableError, UsageError
 from harness.cli.context import Context, command
 from harness.cli.output import print_json, progress, say, table
+from harness.cli.shared_options import instance_ids
 from harness.instance.instance import Instance
 from harness.instance.notes import instances_of, note_files
 from harness.instance.receipts import pending_files
@@ -46,8 +47,8 @@ def ls(context: Context, everything: bool) -> None:
         say("Souls:", ", ".join(name + " (default)" * (name == workspace.default_soul()) for name in souls))
 
 
-@command("retire")
-@click.argument("name", metavar="ID")
+@command("retire", writes=True)
+@click.argument("name", metavar="ID", shell_complete=instance_ids)
 @click.option("--judge", metavar="J", help="A model, `embedded` or `command:PROGRAM`.")
 def retire(context: Context, name: str, judge: str | None) -> int:
     """Harvest an instance, then archive it: it leaves `soul ls`, and its folder stays as it is."""

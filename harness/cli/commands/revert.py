@@ -12,7 +12,7 @@ from harness.harvest.review.inbox import find_item, inbox
 reason_option = click.option("--reason", default="", metavar="R", help="Why. Later judges are shown it.")
 
 
-@command("revert")
+@command("revert", writes=True)
 @click.argument("revision", metavar="[COMMIT]", required=False)
 @reason_option
 @click.option("--with-later", is_flag=True, help="Also take back the later changes that build on it.")
@@ -40,7 +40,7 @@ def revert(context: Context, revision: str | None, reason: str, with_later: bool
     return _finish(bool(reversals), refusals)
 
 
-@command("accept")
+@command("accept", writes=True)
 @click.argument("names", metavar="ID...", nargs=-1)
 @click.option("--all", "everything", is_flag=True, help="Every proposal and new commit.")
 @click.option("--as", "edited", metavar="TEXT", help="Accept one item in your own words.")
@@ -57,7 +57,7 @@ def accept(context: Context, names: tuple[str, ...], everything: bool, edited: s
     return show_decisions(context, *deciding.accept(soul, items, context.project, edited))
 
 
-@command("reject")
+@command("reject", writes=True)
 @click.argument("names", metavar="ID...", nargs=-1, required=True)
 @reason_option
 def reject(context: Context, names: tuple[str, ...], reason: str) -> int:

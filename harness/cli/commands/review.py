@@ -12,7 +12,7 @@ from harness.cli.views.item import TYPE_COLOURS, type_of
 from harness.harvest.review.inbox import Item, dropped_notes, inbox, with_details
 
 
-@command("review")
+@command("review", writes=True)
 @click.option("--list", "as_list", is_flag=True, help="List what waits, and decide nothing.")
 @click.option("--dropped", is_flag=True, help="Also the notes that the judge dropped, newest first.")
 @click.option("--web", is_flag=True, help="Review in a browser.")

@@ -15,6 +15,7 @@ from harness.cli import output
 from harness.cli.context import Context, command
 from harness.cli.failures import INTERRUPTED
 from harness.cli.output import say, style
+from harness.cli.shared_options import instance_ids
 from harness.cli.stops import handling_stops
 from harness.cli.views.live import LiveView, ask_at_terminal, can_ask
 from harness.instance.instance import Instance
@@ -51,7 +52,7 @@ def _run_options(function: Callable[..., int]) -> Callable[..., int]:
     return function
 
 
-@command("run")
+@command("run", writes=True)
 @click.argument("task", nargs=-1, metavar="TASK")
 @click.option(
     "--runtime", metavar="R", help="Have `claude`, `codex` or `command:PROGRAM` do it. Its exit code is passed on."
@@ -72,8 +73,8 @@ def run(context: Context, task: tuple[str, ...], runtime: str | None, no_harvest
     return _work(context.within(instance), instance, model, "", flags, no_harvest)
 
 
-@command("resume")
-@click.argument("name", metavar="ID")
+@command("resume", writes=True)
+@click.argument("name", metavar="ID", shell_complete=instance_ids)
 @click.argument("message", nargs=-1, metavar="[MESSAGE]")
 @_run_options
 def resume(context: Context, name: str, message: tuple[str, ...], no_harvest: bool, **flags: Any) -> int:

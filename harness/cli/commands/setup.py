@@ -10,6 +10,7 @@ from harness.base.errors import UsageError
 from harness.base.workspace import Workspace
 from harness.cli.context import Context, command
 from harness.cli.output import print_json, say, style, table, warn
+from harness.cli.shared_options import soul_names
 from harness.formats.interface import FORMATS
 from harness.harvest.writing.creation import create_soul
 from harness.soul import templates
@@ -61,7 +62,7 @@ def new(context: Context, name: str, template: str, format_name: str, review: st
 
 
 @command("use")
-@click.argument("name")
+@click.argument("name", shell_complete=soul_names)
 def use(context: Context, name: str) -> None:
     """Make NAME the soul that commands use when -s is not given."""
     soul = Soul(context.workspace, name)

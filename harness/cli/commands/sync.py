@@ -14,7 +14,7 @@ from harness.harvest.sync.syncing import Options, SyncReport
 _MOST_SHOWN = 20
 
 
-@command("clone")
+@command("clone", writes=True)
 @click.argument("url")
 @click.argument("name", required=False)
 def clone(context: Context, url: str, name: str | None) -> None:
@@ -31,7 +31,7 @@ def clone(context: Context, url: str, name: str | None) -> None:
         say(f"To make it the default: soul use {soul.name}")
 
 
-@command("sync")
+@command("sync", writes=True)
 @click.option("--remote", metavar="URL", help="Set the soul's remote first. It is remembered.")
 @click.option("--notes", is_flag=True, help="Hand this machine's pending notes to the remote, screened.")
 @click.option("--collect", is_flag=True, help="Take the notes that others handed over, for the next harvest here.")

@@ -3,11 +3,13 @@
 import click
 
 from harness.cli.context import Context, command
+from harness.cli.free_text import takes_free_text
 from harness.cli.output import print_json, say
 from harness.harvest import teaching
 
 
-@command("teach")
+@takes_free_text
+@command("teach", writes=True)
 @click.argument("observation")
 @click.argument("lesson")
 @click.option("--global", "everywhere", is_flag=True, help="For every project, not only this one.")
