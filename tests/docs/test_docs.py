@@ -122,7 +122,8 @@ def test_completion_works_in_bash():
     soul("new", "developer")
     script = f"""
         PATH={Path(SOUL).parent}:$PATH; eval "$(soul completion bash)"
-        try() {{ COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); COMPREPLY=(); _soul_completion soul; echo "${{COMPREPLY[*]}}"; }}
+        try() {{ COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); COMPREPLY=()
+            _soul_completion soul; echo "${{COMPREPLY[*]}}"; }}
         try soul harv; try soul harvest --dry; try soul status -s dev
     """
     assert subprocess.check_output(["bash", "-c", script], text=True).split() == ["harvest", "--dry-run", "developer"]
