@@ -9,7 +9,7 @@ from harness.base.locks import locked
 from harness.base.workspace import Workspace
 
 # Part of the file's name. Raise it when the tables, the terms or the embedded passages change.
-VERSION = 2
+VERSION = 3
 
 _SCHEMA = """
 BEGIN;
@@ -24,7 +24,7 @@ CREATE INDEX by_wording ON entries (wording) WHERE active;
 CREATE INDEX with_problem ON entries (problem) WHERE problem != '';
 CREATE VIRTUAL TABLE words USING fts5(title, summary, body, tokenize = "ascii tokenchars '_'");
 CREATE VIRTUAL TABLE vocabulary USING fts5vocab(words, row);
-CREATE TABLE backlog (id INTEGER PRIMARY KEY, text_hash TEXT, passages TEXT);
+CREATE TABLE backlog (id INTEGER PRIMARY KEY, text_hash TEXT, texts TEXT);
 CREATE TABLE vectors (id INTEGER PRIMARY KEY, text_hash TEXT, passages BLOB, pieces BLOB);
 CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT);
 PRAGMA user_version = 1;

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from harness.base.errors import UnreadableError
 from harness.base.files import read_text
-from harness.base.text import fold, one_line
+from harness.base.text import fold, one_line, shorten
 from harness.formats.entry import Entry
 from harness.formats.interface import parse_entry
 from harness.search.database import Database
@@ -19,11 +19,13 @@ from harness.soul.soul import Soul
 
 # Called with what is being done, how many entries are done, and how many there are.
 Progress = Callable[[str, int, int], None]
+# The hash of what was embedded, and the vectors of its passages and word pieces.
+_Vector = tuple[str, bytes, bytes]
 
-_BATCH = 1000
+# Entries in one transaction, and in memory at once.
+_BATCH, _GROUP = 1000, 40
 _LONGEST_BODY = 200_000
-_PASSAGE = 600
-_MOST_PASSAGES = 5
+_EMBEDDED_BODY = 4000
 _LINK_TARGET = re.compile(r"\]\([^()\s]*\.md(?:#[^()\s]*)?\)")
 _WITHHELD = {"status": "retired"}
 _CONFLICT_MARKER = re.compile(r"^(?:<{7}|>{7}) ", re.MULTILINE)
@@ -39,8 +41,8 @@ def synchronise(database: Database, soul: Soul, progress: Progress | None) -> No
     paths = [*(known.keys() - stamps.keys()), *changed]
     for start in range(0, max(len(paths), 1), _BATCH):
         with database.writing() as sql:
-            for path in paths[start : start + _BATCH]:
-                _update(sql, soul, path, stamps.get(path, UNSETTLED))
+            for first in range(start, min(start + _BATCH, len(paths)), _GROUP):
+                _update(sql, soul, paths[first : first + _GROUP], stamps)
             # The rows are compared again, because another process may have written between the batches.
             settled = (
                 start + _BATCH >= len(paths) and UNSETTLED not in (state, *stamps.values()) and _stored(sql) == stamps
@@ -63,35 +65,56 @@ def _stored(sql: sqlite3.Connection) -> dict[str, str]:
     return {os.fsdecode(path): stamp for path, stamp in sql.execute("SELECT path, stamp FROM entries")}
 
 
-def _update(sql: sqlite3.Connection, soul: Soul, path: str, stamp: str) -> None:
-    key = os.fsencode(path)
-    old = sql.execute("SELECT id, content_hash FROM entries WHERE path = ?", (key,)).fetchone()
-    text, entry = "", None
+def _update(sql: sqlite3.Connection, soul: Soul, paths: list[str], stamps: dict[str, str]) -> None:
+    """Each step is taken for all of the files before the next, which is markedly faster than a file at a time."""
+    # A path with no stamp is gone, or has become a symlink.
+    texts = [_read(soul, path) if path in stamps else None for path in paths]
+    edited = []
+    for path, text in zip(paths, texts, strict=True):
+        content_hash = text_hash(text) if isinstance(text, str) else ""
+        old = sql.execute("SELECT id, content_hash FROM entries WHERE path = ?", (os.fsencode(path),)).fetchone()
+        if old and content_hash and old[1] == content_hash:
+            sql.execute("UPDATE entries SET stamp = ? WHERE id = ?", (stamps[path], old[0]))
+            continue
+        vector = _remove(sql, old[0]) if old else None
+        if text is not None:
+            edited.append((_parse(path, text), stamps[path], content_hash, vector))
+    for each in edited:
+        _insert(sql, *each)
+
+
+def _read(soul: Soul, path: str) -> str | UnreadableError | None:
     try:
-        if not (soul.path / path).is_symlink():
-            text = read_text(soul.path / path)
-            if old and old[1] == text_hash(text):
-                sql.execute("UPDATE entries SET stamp = ? WHERE id = ?", (stamp, old[0]))
-                return
-            entry = parse_entry(path, text)
+        return read_text(soul.path / path)
     except FileNotFoundError:
-        pass
+        return None
     except UnreadableError as error:
-        text, entry = "", Entry(path, _WITHHELD, problem=error.message)
+        return error
+
+
+def _parse(path: str, text: str | UnreadableError) -> Entry:
+    if isinstance(text, UnreadableError):
+        return Entry(path, _WITHHELD, problem=text.message)
     if has_conflict_markers(text):
-        entry = Entry(path, _WITHHELD, problem=f"{path} holds the markers of a merge conflict.")
-    vector = old and sql.execute("SELECT text_hash, passages, pieces FROM vectors WHERE id = ?", old[:1]).fetchone()
-    if old:
-        for table in ("entries", "words", "backlog", "vectors"):
-            sql.execute(f"DELETE FROM {table} WHERE rowid = ?", old[:1])
-    if entry:
-        _insert(sql, entry, stamp, text_hash(text) if text else "", vector)
+        return Entry(path, _WITHHELD, problem=f"{path} holds the markers of a merge conflict.")
+    try:
+        return parse_entry(path, text)
+    except UnreadableError as error:
+        return _parse(path, error)
 
 
-def _insert(
-    sql: sqlite3.Connection, entry: Entry, stamp: str, content_hash: str, vector: tuple[str, bytes, bytes] | None
-) -> None:
-    title, description = one_line(entry.title, 300), one_line(entry.description, 1100)
+def _remove(sql: sqlite3.Connection, number: int) -> _Vector | None:
+    """Returns the entry's vectors, which its next version may keep."""
+    vector: _Vector | None = sql.execute(
+        "SELECT text_hash, passages, pieces FROM vectors WHERE id = ?", (number,)
+    ).fetchone()
+    for table in ("entries", "words", "backlog", "vectors"):
+        sql.execute(f"DELETE FROM {table} WHERE rowid = ?", (number,))
+    return vector
+
+
+def _insert(sql: sqlite3.Connection, entry: Entry, stamp: str, content_hash: str, vector: _Vector | None) -> None:
+    title, description = shorten(entry.title, 300), shorten(entry.description, 1100)
     body = _LINK_TARGET.sub("]", entry.body[:_LONGEST_BODY])
     cited = " ".join(str(anchor.get("path")) for anchor in entry.anchors)
     fields = (title, f"{description} {' '.join(entry.tags)} {entry.name}", f"{body} {cited}")
@@ -120,19 +143,10 @@ def _insert(
     sql.execute(
         "INSERT INTO words (rowid, title, summary, body) VALUES (?, ?, ?, ?)", (number, *map(" ".join, columns))
     )
-    passages = json.dumps(_passages(title, description, body))
+    embedded = json.dumps([title, description, body[:_EMBEDDED_BODY]])
+    embedded_hash = text_hash(embedded)
     # A new source or status changes the file and not its meaning, so the vectors are kept.
-    if vector and vector[0] == text_hash(passages):
+    if vector and vector[0] == embedded_hash:
         sql.execute("INSERT INTO vectors VALUES (?, ?, ?, ?)", (number, *vector))
     else:
-        sql.execute("INSERT INTO backlog VALUES (?, ?, ?)", (number, text_hash(passages), passages))
-
-
-def _passages(title: str, description: str, body: str) -> list[str]:
-    """What gets a vector each. The model blurs a long text, so a long entry is embedded in pieces."""
-    body = " ".join(body[: 2 * _PASSAGE * _MOST_PASSAGES].split())
-    if len(body) <= _PASSAGE:
-        parts = [part for part in (title, description) if fold(part.rstrip("…")) not in fold(body)]
-        return [". ".join([*dict.fromkeys(parts), body])]
-    pieces = re.findall(rf"\S.{{0,{_PASSAGE}}}(?:[.!?。](?= )|$)|\S.{{0,{_PASSAGE}}}", body)
-    return [f"{title}. {description}", *(f"{title}. {piece}" for piece in pieces[: _MOST_PASSAGES - 1])]
+        sql.execute("INSERT INTO backlog VALUES (?, ?, ?)", (number, embedded_hash, embedded))

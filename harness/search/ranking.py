@@ -12,11 +12,13 @@ from typing import NamedTuple
 from harness.search.query import Query
 from harness.search.words import terms
 
-_TITLE_WEIGHT = 2.0
-_SATURATION = 1.3
-_LENGTH_EFFECT = 0.85
+# Of the title and the summary, beside the body.
+_HEAD_WEIGHT = 2.0
+# Both are high for BM25, or a long entry that mentions everything once would beat the one that is about it.
+_SATURATION = 3.0
+_LENGTH_EFFECT = 0.95
 # The shares of words, cosine and cover in the order of results; and of words, beside the cosine, in the threshold.
-_SHARES = (0.25, 0.3, 0.45)
+_SHARES = (0.35, 0.25, 0.4)
 _WORDS_SHARE = 0.48
 # The cover that any two texts have.
 _CHANCE_COVER = 0.2
@@ -27,8 +29,8 @@ CLAUSE_WEIGHT = 0.85
 _SHORTEST_CLAUSE = 3
 
 # What the word score and the fused score must reach in the smallest soul, and in a large one.
-_WORDS_NEEDED = (0.02, 0.26)
-_FUSED_NEEDED = (0.13, 0.31)
+_WORDS_NEEDED = (0.016, 0.21)
+_FUSED_NEEDED = (0.13, 0.28)
 _SMALL_SOUL, _LARGE_SOUL = 40, 50_000  # In terms.
 _TITLE_NEEDED = 0.4
 _FAR_WORSE, _NEARLY_AS_GOOD = 0.5, 0.8
@@ -133,7 +135,7 @@ class _Scorer:
     def _earned(self, candidate: Candidate) -> dict[str, float]:
         dilution = 1 - _LENGTH_EFFECT + _LENGTH_EFFECT * len(candidate.body) / self._mean_length
         counts: dict[str, float] = {}
-        for field, weight in ((candidate.title, _TITLE_WEIGHT), (candidate.summary, 1), (candidate.body, 1 / dilution)):
+        for field, weight in ((candidate.title + candidate.summary, _HEAD_WEIGHT), (candidate.body, 1 / dilution)):
             for term, number in Counter(filter(self._weights.__contains__, field)).items():
                 counts[term] = counts.get(term, 0) + weight * number
         return {term: self._weights[term] * count / (count + _SATURATION) for term, count in counts.items()}

@@ -129,7 +129,7 @@ class Reader:
             if asked and len(numbers) < wanted:
                 found = self._sql.execute(
                     f"SELECT rowid FROM words WHERE words MATCH ? AND +rowid NOT IN ({_IN_SCOPES})"
-                    " ORDER BY bm25(words, 2, 1, 1), rowid DESC LIMIT ?",
+                    " ORDER BY bm25(words, 2, 2, 1), rowid DESC LIMIT ?",
                     (" OR ".join(f'"{term}"' for term in asked), foreign, wanted),
                 )
                 numbers = [number for (number,) in found]

@@ -6,6 +6,7 @@ cut down to its signs, which orders them: every piece of the query looks for its
 
 import json
 import os
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from harness.base.text import fold
 from harness.search.database import Database
 from harness.search.embedding import DIMENSIONS, Embedder
 from harness.search.indexing import Progress
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
     from harness.search.embedding import Vectors
 
 _BATCH = 16
+_PASSAGE = 600
+_MOST_PASSAGES = 5
 _PASSAGES_WITH_PIECES = 3
 # A unit vector's product with its own signs, on average.
 _SIGN_SCALE = (2 * DIMENSIONS / np.pi) ** 0.5
@@ -36,7 +40,7 @@ def embed_backlog(database: Database, embedder: Embedder, seconds: float | None,
     done = 0
     with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
         while batch := database.sql.execute("SELECT * FROM backlog ORDER BY id DESC LIMIT ?", (_BATCH,)).fetchall():
-            packed = list(pool.map(lambda row: _packed(embedder, json.loads(row[2])), batch))
+            packed = list(pool.map(lambda row: _packed(embedder, _passages(*json.loads(row[2]))), batch))
             with database.writing() as sql:
                 for (number, text_hash, _), blobs in zip(batch, packed, strict=True):
                     if sql.execute("DELETE FROM backlog WHERE id = ?", (number,)).rowcount:
@@ -70,9 +74,7 @@ class Matrix:
         readings = [embedder.token_vectors(text) for text in (query.text, *query.clauses)]
         discounts = np.array([1.0, *[CLAUSE_WEIGHT] * len(query.clauses)])
         by_passage = np.einsum("pd,rd->pr", self._rows, _pooled(readings))
-        # An entry's first passage says what it is about; its closest passage may hold the detail that is asked for.
-        by_reading = (by_passage[self._starts] + 2 * np.maximum.reduceat(by_passage, self._starts)) / 3
-        cosines = (by_reading * discounts).max(axis=1)
+        cosines = (np.maximum.reduceat(by_passage, self._starts) * discounts).max(axis=1)
         cosines[[self._positions[number] for number in hidden if number in self._positions]] = -np.inf
         found = [self._positions[number] for number in among[:_MOST_COMPARED] if number in self._positions]
         rows = {*np.argsort(-cosines)[: min(nearest, _MOST_COMPARED)].tolist(), *found}
@@ -84,22 +86,32 @@ class Matrix:
 
 
 def _covers(entries: list[bytes], readings: "list[Vectors]") -> "Vectors":
-    """For each entry and reading, the mean of the reading's pieces' best cosines. A longer vector weighs more.
+    """For each entry and reading, the mean of the reading's pieces' best cosines.
 
     It is one product, because on a busy machine each call to the matrix library waits for all of its threads.
     """
     asked = [pieces[1:-1] if len(pieces) > 2 else pieces for pieces in readings]
-    pieces = np.concatenate(asked)
+    pieces = _units(np.concatenate(asked))
     bits = np.unpackbits(np.frombuffer(b"".join(entries), dtype=np.uint8)).reshape(-1, DIMENSIONS)
     best = np.maximum.reduceat(bits.astype(np.float32) @ pieces.T, _starts([len(e) * 8 // DIMENSIONS for e in entries]))
-    by_reading = _starts([len(each) for each in asked])
-    sums = np.add.reduceat(2 * best - pieces.sum(axis=1), by_reading, axis=1)  # From bits to signs.
-    covers: Vectors = sums / np.add.reduceat(np.linalg.norm(pieces, axis=1), by_reading) / _SIGN_SCALE
+    sizes = [len(each) for each in asked]
+    sums = np.add.reduceat(2 * best - pieces.sum(axis=1), _starts(sizes), axis=1)  # From bits to signs.
+    covers: Vectors = sums / sizes / _SIGN_SCALE
     return covers
 
 
 def _starts(sizes: list[int]) -> list[int]:
     return [0, *accumulate(sizes)][:-1]
+
+
+def _passages(title: str, description: str, body: str) -> list[str]:
+    """What gets a vector each. The model blurs a long text, so a long entry is embedded in pieces."""
+    body = " ".join(body.split())
+    if len(body) <= _PASSAGE:
+        parts = [part for part in (title, description) if fold(part.rstrip("…")) not in fold(body)]
+        return [". ".join([*dict.fromkeys(parts), body])]
+    pieces = re.findall(rf"\S.{{0,{_PASSAGE}}}(?:[.!?。](?= )|$)|\S.{{0,{_PASSAGE}}}", body)
+    return [description or title, *(f"{title}. {piece}" for piece in pieces[: _MOST_PASSAGES - 1])]
 
 
 def _packed(embedder: Embedder, passages: list[str]) -> tuple[bytes, bytes]:
@@ -109,6 +121,9 @@ def _packed(embedder: Embedder, passages: list[str]) -> tuple[bytes, bytes]:
 
 
 def _pooled(states: "list[Vectors]") -> "Vectors":
-    means = np.array([each.mean(axis=0) for each in states])
-    units: Vectors = means / np.maximum(np.linalg.norm(means, axis=1, keepdims=True), 1e-9)
+    return _units(np.array([each.mean(axis=0) for each in states]))
+
+
+def _units(rows: "Vectors") -> "Vectors":
+    units: Vectors = rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-9)
     return units

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from functools import cache, lru_cache
+from itertools import chain
 
 _STOP_WORDS = """
 a about after again all also am an and any are aren as at be because been before being both but by can cannot could
@@ -43,7 +44,7 @@ def terms(text: str, *, characters: bool = False) -> list[str]:
     Scripts without spaces come as pairs of characters; `characters` adds each alone, for one-character queries.
     """
     if text.isascii():
-        return [term for chunk in _ASCII_CHUNK.findall(text) for term in _chunk_terms(chunk)]
+        return list(chain.from_iterable(map(_ascii_terms, text.split())))
     accents, unspaced, chunks = _unicode_patterns()
     text = unicodedata.normalize("NFC", accents.sub("", unicodedata.normalize("NFKD", text)))
     found: list[str] = []
@@ -86,7 +87,15 @@ def stem(word: str) -> str:
 
 
 @lru_cache(maxsize=1 << 16)
+def _ascii_terms(word: str) -> tuple[str, ...]:
+    """Most words have been seen before, and looking one up costs less than the pattern does."""
+    return tuple(term for chunk in _ASCII_CHUNK.findall(word) for term in _chunk_terms(chunk))
+
+
+@lru_cache(maxsize=1 << 16)
 def _chunk_terms(chunk: str) -> tuple[str, ...]:
+    if chunk.isalpha() and chunk.islower() and chunk.isascii():
+        return () if chunk in STOP_WORDS else (stem(chunk)[:_LONGEST_TERM],)
     chunk = chunk.replace("++", "pp").replace("#", "sharp")
     parts = [part.casefold() for piece in _JOINT.split(chunk) for part in _HUMP.split(piece) if part]
     found = [stem(part) for part in parts if part not in STOP_WORDS]

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from harness.cli.quick_recall import try_recall
+from harness.cli.quick.recall import try_recall
 from harness.search import background
 from harness.search.embedding import load_embedder
 from harness.search.index import SMALL_BACKLOG, Index
@@ -142,6 +142,30 @@ def test_a_new_entry_is_found_by_meaning(stocked, embedder):
         note = "fill up the rental car with petrol"
         assert index.search(note, None, lexical=True) == []
         assert index.neighbours(note, None, 3)[0].path == path
+
+
+def test_a_detail_deep_in_a_long_entry_is_found_by_meaning(stocked, embedder):
+    routine = "The office opens at nine and the post is sorted by noon. " * 22
+    path = write_lesson(stocked, "office", routine + "Vehicles must be refuelled before they are returned. " * 8)
+    with Index(stocked) as index:
+        assert index.search("fill up the rental car with petrol", None)[0].path == path
+
+
+def test_only_a_change_of_wording_costs_new_vectors(stocked, embedder):
+    file = stocked.path / "knowledge/lessons/proxy.md"
+    with Index(stocked) as index:
+        index.embed()
+        for before, after, backlog in (("---\n", "---\ncategory: style\n", 0), ("hangs", "stalls", 1)):
+            file.write_text(file.read_text().replace(before, after, 1))
+            index.refresh()
+            assert index.backlog() == backlog
+
+
+def test_an_entry_that_becomes_a_symlink_is_no_longer_served(stocked, tmp_path):
+    assert found("proxy") == ["proxy"]
+    file = stocked.path / "knowledge/lessons/proxy.md"
+    file.symlink_to(file.rename(tmp_path / "outside.md"))
+    assert found("proxy") == []
 
 
 def test_words_serve_until_a_large_backlog_is_embedded(stocked, embedder):
