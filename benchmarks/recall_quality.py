@@ -18,7 +18,7 @@ from statistics import mean
 from harness.base.config import SETTINGS
 from harness.base.text import estimate_tokens
 from harness.base.workspace import Workspace
-from harness.harvest.creation import open_soul
+from harness.harvest.writing.creation import open_soul
 from harness.instance.knowledge import recall_knowledge
 from harness.search.embedding import load_embedder, unavailable_reason
 from harness.search.index import Index
