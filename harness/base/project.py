@@ -45,7 +45,7 @@ class Project(NamedTuple):
         from harness.base.git import Git
 
         top = Path(self.path)
-        if self.root or not (top / ".git").exists() or (_common_dir(top) / "shallow").exists():
+        if self.root or not self.path or not (top / ".git").exists() or (_common_dir(top) / "shallow").exists():
             return self
         if self.remote and self.remote != _read_remote(top):
             return self  # Another project has taken the folder since.

@@ -53,3 +53,8 @@ def estimate_tokens(text: str) -> int:
     """About four ASCII characters to a token, and one token for each other character."""
     ascii_length = len(text.encode("ascii", "ignore"))
     return (ascii_length + 3) // 4 + len(text) - ascii_length
+
+
+def has_conflict_markers(text: str) -> bool:
+    """Markers inside a code block are an example, as in a lesson about merging."""
+    return "<<<<<<< " in text and bool(re.search(r"(?m)^(?:<{7}|>{7}) ", re.sub(r"(?ms)^```.*?^```", "", text)))

@@ -133,6 +133,8 @@ def run(arguments: Sequence[str]) -> int:
         return int(soul.main(list(arguments or ["--help"]), prog_name="soul", standalone_mode=False) or 0)
     except click.ClickException as error:
         error.show()
+        if "--json" in arguments:
+            output.print_json({"error": error.format_message(), "hint": "Add --help to see how it is used."})
         return error.exit_code
     except click.Abort:
         return report_failure(KeyboardInterrupt(), as_json=False)

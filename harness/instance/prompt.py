@@ -6,9 +6,9 @@ from harness.base import notices
 from harness.base.bundled import load_prompt
 from harness.base.config import Settings
 from harness.base.project import Project
-from harness.base.text import estimate_tokens
+from harness.base.text import estimate_tokens, has_conflict_markers
 from harness.instance.knowledge import Knowledge, recall_knowledge
-from harness.search.indexing import Progress, has_conflict_markers
+from harness.search.indexing import Progress
 from harness.soul.identity import Identity, outline
 from harness.soul.soul import BRANCH, Soul
 

@@ -9,11 +9,10 @@ from harness.base.bundled import load_prompt
 from harness.base.errors import NotFoundError, SoulError, UnreadableError
 from harness.base.files import inside
 from harness.base.project import Project
-from harness.base.text import fold, one_line, printable
+from harness.base.text import fold, has_conflict_markers, one_line, printable
 from harness.formats.entry import Entry, is_entry_path
 from harness.formats.interface import parse_entry
 from harness.formats.listings import is_generated
-from harness.search.indexing import has_conflict_markers
 from harness.soul.anchors import doubts
 from harness.soul.soul import Soul
 
@@ -30,7 +29,8 @@ def locate(soul: Soul, given: str) -> str:
     root = Path(os.path.realpath(soul.path))
     given = given.strip().removeprefix(f"{soul.path}/").partition("#")[0] if "\0" not in given else ""
     name = posixpath.normpath(given.lstrip("/") or ".")
-    for guess in (name, f"knowledge/{name}", f"{name}.md", f"knowledge/{name}.md", f"skills/{name}"):
+    in_sections = (f"knowledge/{section}/{name}.md" for section in soul.sections())
+    for guess in (name, f"knowledge/{name}", f"{name}.md", f"knowledge/{name}.md", f"skills/{name}", *in_sections):
         # Resolved first, so that no symlink or `..` gives a withheld file another name.
         file = inside(root, guess)
         path = file.relative_to(root).as_posix()

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +45,7 @@ class Soul:
             committed = self._committed_identity()
             if committed is None:
                 raise
-            notices.warn(f"{error} Until it is mended, the last committed soul.yaml is used.")
+            notices.warn(f"{error} Until it is mended, the last sound one in git is used.")
             return committed
 
     def default_identity_text(self) -> str:
@@ -60,11 +61,12 @@ class Soul:
         )
 
     def _committed_identity(self) -> Identity | None:
-        text = self.git.text("cat-file", "blob", f"{BRANCH}:soul.yaml", check=False)
-        try:
-            return parse_identity(text, "soul.yaml", self.name) if text else None
-        except UnreadableError:
-            return None
+        """The newest that can be read."""
+        for sha in self.git.text("rev-list", "-20", BRANCH, "--", "soul.yaml", check=False).split():
+            with suppress(UnreadableError):
+                if text := self.git.text("cat-file", "blob", f"{sha}:soul.yaml", check=False):
+                    return parse_identity(text, "soul.yaml", self.name)
+        return None
 
     def settings(self, flags: Mapping[str, Any] | None = None) -> Settings:
         return Settings(self.workspace, self.identity().settings, flags)

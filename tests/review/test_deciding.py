@@ -190,3 +190,14 @@ def test_bad_input(the_soul):
     assert "empty" in soul("accept", make_held(), "--as", " ", code=2).err
     soul("accept", code=2)
     soul("review", "--port", "8000", code=2)
+
+
+def test_accepting_a_note_that_disputes_an_entry_replaces_the_entry(the_soul, project):
+    path = promote("The dev server listens on port 8000.")["path"]
+    soul("feedback", path.rpartition("/")[2].removesuffix(".md"), "--wrong", "The dev server listens on port 8080.")
+    (note,) = soul("notes", "--status", "pending", "--json").json["notes"]
+
+    soul("accept", note["note"])
+
+    (served,) = (entry for entry in the_soul.entries() if entry.active)
+    assert "8080" in served.body and served.items("supersedes") == [path]

@@ -188,3 +188,19 @@ def test_memory_db_follows_a_command_that_changes_the_soul(workspace, project):
     soul("teach", "Seen.", "Use the cache.")
     with closing(sqlite3.connect(workspace.root / "memory.db")) as database:
         assert database.execute("SELECT learning FROM learnings").fetchall() == [("Use the cache.",)]
+
+
+def test_remember_does_not_commit_conflict_markers(the_soul):
+    (the_soul.path / "memory.md").write_text("<<<<<<< HEAD\n- mine\n=======\n- theirs\n>>>>>>> other\n")
+    assert "conflict markers" in soul("remember", "Be brief.", code=1).err
+
+
+def test_a_broken_soul_yaml_that_was_committed_stops_nothing(the_soul):
+    (the_soul.path / "soul.yaml").write_text("a: [b\n")
+    git(the_soul.path, "commit", "-am", "Break it")
+    soul("revert", "HEAD")
+    assert soul("prompt").err == ""
+
+
+def test_a_usage_error_is_json_too():
+    assert "QUERY" in soul("recall", "--json", code=2).json["error"]

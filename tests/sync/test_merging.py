@@ -103,6 +103,21 @@ def test_two_lessons_with_one_path_both_survive(pair, other):
     assert f"(gotcha.md) - {PORT}" in index and f"(gotcha-2.md) - {other}" in index
 
 
+@pytest.mark.parametrize("side", [0, 1])
+def test_a_revert_follows_its_own_lesson_through_a_move(pair, side):
+    a, b = pair
+    learned = a.learn(PORT, title="Gotcha"), b.learn(PROXY, title="Gotcha")
+    converge(a, b)
+    own, other = learned[side], learned[1 - side]
+    story = b.run("why", own["commit"], "--json").json
+    assert story["claim"] == own["claim"]
+    assert own["commit"] in str(story["changes"]) and other["commit"] not in str(story["changes"])
+
+    assert b.run("revert", own["commit"], "--json").json["later"] == []
+
+    assert b.claims() == [other["claim"]]
+
+
 def test_a_skill_that_moves_takes_its_files_and_its_links(pair):
     a, b = pair
     a.commit({"skills/release/SKILL.md": "---\nname: release\ndescription: Tag.\n---\n\nTag it.\n"})

@@ -23,6 +23,8 @@ def review(context: Context, as_list: bool, dropped: bool, web: bool, port: int 
 
     One key accepts, edits, rejects or skips. Without a terminal it lists them, for `soul accept` and `soul reject`.
     """
+    if web and as_list:
+        raise UsageError("--list and --web do not go together.", "Give one of them.")
     if web:
         _serve(context, port or 0, open_browser=not no_open)
         return

@@ -41,7 +41,7 @@ def status(context: Context) -> None:
         ("Judge", facts["judge"]),
         *_labelled("Last harvest", _harvest_lines(facts["last_harvest"])),
         *_labelled("A hook failed", [facts["hook_failure"]] if facts["hook_failure"] else []),
-        *_labelled("Your edits", [f"{path} (in effect, not committed)" for path in facts["uncommitted"]], 10),
+        *_labelled("Your edits", [f"{path} (not committed)" for path in facts["uncommitted"]], 10),
         *_labelled(
             "Most used", [f"{each['title']} ({count(each['uses'], 'use')})" for each in facts["most_used"][:_LISTED]]
         ),

@@ -22,7 +22,7 @@ _ORIGINS = {
     "transcript": "found in a transcript",
 }
 
-_FLAG_LABELS = {"proposal": "Waits", "commit": "Since", "doubtful": "Doubted"}
+_FLAG_LABELS = {"held": "Mind", "proposal": "Waits", "commit": "Since", "doubtful": "Doubted"}
 _BRIEF_LINES = 10
 _MARGIN = 10
 _WIDEST = 140

@@ -115,20 +115,27 @@ class Accepter:
         case = Case(note.id, note.instance.id, body, note.observed, project=project, scope=note.stamp("scope"))
         path = self.ledger.free_path(SECTION_FOR_KIND.get(kind, "skills"), drafting.title_of(verdict))
         author = drafting.Author(self.person.actor, case, [note.id])
-        entry = self._verified(drafting.new_entry(path, verdict, author))
+        disputed = self.ledger.entry(note.stamp("about"))
+        # A remark about one step is no reason to lose a whole skill.
+        disputed = disputed if disputed and disputed.active and not disputed.is_skill else None
+        entry = self._verified(drafting.new_entry(path, verdict, author, replacing=disputed))
         trailers = {"Note": note.id, "Instance": note.instance.id, "Judge": self.person.actor, "Outcome": "promote"}
         trailers |= {"Kind": kind, "Entry": path, "Origin": note.origin, "Digest": note.digest, "Decided-Note": note.id}
         files: Contents = {path: self.ledger.render(entry)}
-        reason = "A person promoted it."
+        reason, label = "A person promoted it.", drafting.NEW_LABELS[kind]
+        if disputed:
+            files[disputed.path] = self.ledger.render(disputed.changed(status="deprecated"))
+            trailers |= {"Outcome": "supersede", "Replaces": disputed.path}
+            label = "Supersede"
         if rejection := self.timeline.rejection("Decided-Note", note.id):
             files[rejection_path(note_rejection_name(note.id))] = None
             trailers["Reverts"] = rejection.sha
         elif item.reason:
             reason += f" The judge had said: {item.reason}"
-        subject = f"{drafting.NEW_LABELS[kind]}: {entry.title}"
+        subject = f"{label}: {entry.title}"
         message = Message(subject, reason, tuple(item.notes), (), (*trailers.items(), *self._signature()))
         sha = self.ledger.commit(files, message, self.person)
-        result = Result(note.id, "promote", reason, kind, path, sha, title=entry.title)
+        result = Result(note.id, trailers["Outcome"], reason, kind, path, sha, title=entry.title)
         self.ledger.tx.write_receipt(note, receipt_for(note, self.person.actor, [result]))
         return Decision(item.id, "accepted", subject, sha, path)
 

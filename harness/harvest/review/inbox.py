@@ -7,7 +7,7 @@ from harness.base.errors import NotFoundError, SoulError
 from harness.base.project import Project
 from harness.base.secrets import redact
 from harness.base.text import count, first_sentence
-from harness.formats.entry import is_entry_path
+from harness.formats.entry import is_concept_path, is_entry_path
 from harness.formats.interface import parse_entry
 from harness.formats.listings import is_generated
 from harness.harvest.review.diffs import unified_diff, wording_diff
@@ -226,6 +226,9 @@ def _of_note(note: Note, receipt: Receipt) -> Item:
         verdict.get("kind") or "",
         judge=receipt.get("judge", ""),
         origin=note.origin,
+        flag=f"accepting replaces {about}, which it says is wrong"
+        if is_concept_path(about := note.stamp("about"))
+        else "",
         note_ids=[note.id],
         instances=[note.instance.id],
         reason=verdict.get("reason", ""),

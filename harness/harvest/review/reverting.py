@@ -1,7 +1,7 @@
 """Taking a commit back: the inverse change to its entries, made on today's soul."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +16,7 @@ from harness.soul import history
 from harness.soul.history import Commit, FileChange, Timeline
 from harness.soul.log import touched_paths
 from harness.soul.message import Message
+from harness.soul.moves import Moves, is_move
 from harness.soul.proposals import changed_entry
 from harness.soul.soul import BRANCH, Soul
 
@@ -96,11 +97,13 @@ class Reverter:
         self.soul = ledger.soul
         self.timeline = Timeline(self.soul)
         self.person = self.soul.git.person()
+        self._moves = Moves(self.soul, self.timeline.commits)
 
     def revert(self, commit: Commit, reason: str, *, rejects: bool = True) -> Reversal:
         """Raises before anything is committed."""
         self._require_revertible(commit)
         changes, later = self._changes(commit), self.built_on(commit)
+        path = self._moves.follow(commit.sha, commit.path)
         try:
             files = self.ledger.replay(FileChange(change.path, change.after, change.before) for change in changes)
         except UncommittedEditsError:
@@ -112,15 +115,15 @@ class Reverter:
         self._restore_verified(files, changes)
         is_promotion = commit.outcome in (*history.HARVEST_OUTCOMES, "teach")
         if rejects and is_promotion:
-            claim = changed_entry(commit.path, changes)
+            claim = changed_entry(path, changes)
             files |= rejection_file(commit.sha[:12], claim, commit.message, reason, self.person)
-        gone = [each.sha for each in later if each.path in files and files[each.path] is None]
+        gone = [each.sha for each in later if files.get(self._moves.follow(each.sha, each.path), b"") is None]
         reopens, closes = reopening.reopened_by_reverting(commit, rejects=rejects), commit.message.get("Reopens")
         trailers = [
             ("Judge", self.person.actor),
             ("Outcome", "revert"),
             ("Kind", commit.message.get("Kind")),
-            ("Entry", commit.path),
+            ("Entry", path),
             *(("Reverts", sha) for sha in (commit.sha, *gone)),
             ("Reopens", reopens),
             ("Closes", closes),
@@ -133,7 +136,7 @@ class Reverter:
         if reopens:
             reopening.reopen(self.ledger, reopens)
         if closes:
-            reopening.close(self.ledger, closes, commit.path)
+            reopening.close(self.ledger, closes, path)
         return Reversal(commit, sha, later)
 
     def clear_way(self, commit: Commit) -> list[Reversal]:
@@ -151,7 +154,7 @@ class Reverter:
         found = []
         for each in reversed(self.timeline.commits):
             touched = self._touched.get(each.sha, set())
-            if each.sha in since and each.outcome != "revert" and not touched.isdisjoint(paths):
+            if each.sha in since and each.outcome != "revert" and not is_move(each) and not touched.isdisjoint(paths):
                 found.append(each)
                 # A supersession leads on to the entry that replaced it.
                 if transitively and each.message.get("Replaces") in paths:
@@ -160,7 +163,9 @@ class Reverter:
 
     @cached_property
     def _touched(self) -> dict[str, set[str]]:
-        return touched_paths(self.soul, [each for each in self.timeline.commits if each.parents])
+        return self._moves.follow_all(
+            touched_paths(self.soul, [each for each in self.timeline.commits if each.parents])
+        )
 
     def _restore_verified(self, files: Contents, changes: Sequence[FileChange]) -> None:
         """Whoever accepted the wording that goes has not vouched for the wording that comes back."""
@@ -175,7 +180,8 @@ class Reverter:
 
     def _changes(self, commit: Commit) -> list[FileChange]:
         changes = history.file_changes(self.soul.git, [commit.sha])[commit.sha]
-        return [change for change in changes if not is_generated(change.path)]
+        own = (change for change in changes if not is_generated(change.path))
+        return [replace(change, path=self._moves.follow(commit.sha, change.path)) for change in own]
 
     def _require_revertible(self, commit: Commit) -> None:
         if undone := self.timeline.reverted.get(commit.sha):
@@ -186,8 +192,8 @@ class Reverter:
             raise ConflictError(
                 f"{commit.short} is not part of the soul.", "Turn a proposal down with `soul reject ID`."
             )
-        if len(commit.parents) != 1:
-            what = "a merge" if commit.parents else "the soul's first commit"
+        if len(commit.parents) != 1 or is_move(commit):
+            what = "part of a sync" if commit.parents else "the soul's first commit"
             raise ConflictError(f"{commit.short} is {what}, which cannot be reverted.", "Pick another from `soul log`.")
 
 

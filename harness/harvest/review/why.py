@@ -13,8 +13,9 @@ from harness.harvest.review.fate import Fate, why_note
 from harness.instance.usage import Usage, usage_report
 from harness.soul import history
 from harness.soul.anchors import doubts
-from harness.soul.history import Timeline
+from harness.soul.history import Commit, Timeline
 from harness.soul.log import touched_paths
+from harness.soul.moves import Moves
 from harness.soul.naming import path_in
 from harness.soul.soul import Soul
 
@@ -54,7 +55,11 @@ def why(soul: Soul, name: str, project: Project | None = None) -> Belief | Fate:
         spellings = (history.PROPOSALS + name, history.DECIDED + name, name)
         sha = next(filter(None, map(soul.git.resolve, spellings)), None)
         if sha and (path := history.commit(soul, sha).path):
-            return why_entry(soul, path, project)
+            return why_entry(soul, Moves(soul, history.brief_commits(soul)).follow(sha, path), project)
+        # An entry that is gone can still be asked for by its name.
+        for commit in history.brief_commits(soul):
+            if is_entry_path(commit.path) and Entry(commit.path).name == name:
+                return why_entry(soul, commit.path, project)
     raise NotFoundError(
         f"{name!r} is no entry or note of the soul {soul.name}.",
         "`soul recall QUERY` finds an entry's path, and `soul notes` lists the notes.",
@@ -65,8 +70,13 @@ def why_entry(soul: Soul, path: str, project: Project | None = None) -> Belief:
     timeline = Timeline(soul)
     entry = _entry(soul, path)
     chain = _chain(soul, path, timeline)
-    touched = {sha for sha, paths in touched_paths(soul, timeline.commits).items() if not paths.isdisjoint(chain)}
-    changes = changes_of(soul, timeline, lambda commit: commit.sha in touched or commit.path in chain, path)
+    moves = Moves(soul, timeline.commits)
+    touched = moves.follow_all(touched_paths(soul, timeline.commits))
+
+    def concerns_it(commit: Commit) -> bool:
+        return not {*touched.get(commit.sha, ()), moves.follow(commit.sha, commit.path)}.isdisjoint(chain)
+
+    changes = changes_of(soul, timeline, concerns_it, path)
     if entry is None and not changes:
         raise NotFoundError(f"The soul {soul.name} has never had {path}.", "Search it with `soul recall QUERY`.")
     if entry is None:

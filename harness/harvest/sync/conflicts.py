@@ -4,9 +4,9 @@ import hashlib
 import re
 from collections.abc import Iterable, Mapping
 
+from harness.base.text import has_conflict_markers
 from harness.formats.entry import is_entry_path
 from harness.harvest.writing.ledger import Ledger
-from harness.search.indexing import has_conflict_markers
 from harness.soul.history import FileChange
 from harness.soul.message import Message
 from harness.soul.proposals import Proposal, changed_entry

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from harness.base import clock
 from harness.base.errors import SoulError
 from harness.base.project import Project
-from harness.base.text import fold
+from harness.base.text import fold, has_conflict_markers
 from harness.formats import frontmatter
 from harness.formats.entry import Entry
 from harness.formats.interface import parse_entry
@@ -16,7 +16,6 @@ from harness.formats.requoting import with_values_quoted
 from harness.formats.skill import MAX_DESCRIPTION
 from harness.harvest.deixis import find_deixis
 from harness.harvest.upkeep.links import Links, resolve
-from harness.search.indexing import has_conflict_markers
 from harness.search.similarity import Pool
 from harness.search.staleness import doubtful
 from harness.soul.identity import parse_identity

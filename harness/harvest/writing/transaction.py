@@ -18,6 +18,7 @@ from harness.base.errors import ConflictError, SoulError
 from harness.base.files import decode, read_bytes
 from harness.base.git import Git, Identity
 from harness.base.locks import locked
+from harness.base.text import has_conflict_markers
 from harness.formats.listings import is_generated
 from harness.harvest.writing import publishing
 from harness.harvest.writing.publishing import Plan
@@ -131,6 +132,8 @@ class Transaction:
         except UncommittedEditsError:
             file = publishing.working_path(self.soul, path)
             content = read_bytes(file) if file.exists() else None
+            if content and has_conflict_markers(content.decode(errors="replace")):
+                raise ConflictError(f"{file} has conflict markers.", "Resolve them, then try again.") from None
             self._adopted.add(path)
             self.plan.adopted[path] = publishing.fingerprint(content)
             if content != self.read_bytes(path):
