@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from harness.base.errors import UnreadableError
 from harness.base.files import read_text
-from harness.base.text import fold, one_line, shorten
+from harness.base.text import fold, has_conflict_markers, one_line, shorten
 from harness.formats.entry import Entry
 from harness.formats.interface import parse_entry
 from harness.search.database import Database
@@ -28,7 +28,6 @@ _LONGEST_BODY = 200_000
 _EMBEDDED_BODY = 4000
 _LINK_TARGET = re.compile(r"\]\([^()\s]*\.md(?:#[^()\s]*)?\)")
 _WITHHELD = {"status": "retired"}
-_CONFLICT_MARKER = re.compile(r"^(?:<{7}|>{7}) ", re.MULTILINE)
 
 
 def synchronise(database: Database, soul: Soul, progress: Progress | None) -> None:
@@ -54,11 +53,6 @@ def synchronise(database: Database, soul: Soul, progress: Progress | None) -> No
 
 def text_hash(text: str) -> str:
     return hashlib.sha1(text.encode(errors="replace"), usedforsecurity=False).hexdigest()[:20]
-
-
-def has_conflict_markers(text: str) -> bool:
-    """Markers inside a code block are an example, as in a lesson about merging."""
-    return "<<<<<<< " in text and bool(_CONFLICT_MARKER.search(re.sub(r"(?ms)^```.*?^```", "", text)))
 
 
 def _stored(sql: sqlite3.Connection) -> dict[str, str]:
