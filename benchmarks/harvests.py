@@ -14,7 +14,7 @@ from harness.base.project import Project
 from harness.instance.capture import capture
 from harness.instance.instance import Instance
 from tests.support.runs import working
-from tests.support.servers import APIS, ModelServer, Say, Seen, call
+from tests.support.servers import APIS, Call, ModelServer, Say, Seen
 
 _GIT_COMMITS = 200
 _TURNS = 510
@@ -45,7 +45,7 @@ def turns(folder: Path, concepts: int) -> Iterator[Row]:
     load = Workload(folder / "turns", concepts)
     (load.project / "file.txt").write_text(load.words(60))
     for api in APIS:
-        with _TimedServer(api, working(*[call("read_file", path="file.txt")] * _TURNS, "Done.")) as server:
+        with _TimedServer(api) as server:
             load.time(
                 "run",
                 "Read",
@@ -91,25 +91,25 @@ def large_transcript(folder: Path) -> Iterator[Row]:
 
 
 class _TimedServer(ModelServer):
-    """Records the time from each reply to the next request's arrival, which leaves its own checks out."""
+    """Records the time from each reply to the next request's arrival. It checks nothing, which would take minutes."""
 
-    def __init__(self, api: str, script: Any) -> None:
-        super().__init__(api, script)
+    def __init__(self, api: str) -> None:
+        super().__init__(api)
         self.gaps: list[float] = []
         self._replied = time.perf_counter()
         dialect = self.dialect
 
         def stream(*arguments: Any) -> Any:
             events = dialect.stream(*arguments)
-            self.requests.clear()
             self._replied = time.perf_counter()
             return events
 
         self.dialect = SimpleNamespace(**vars(dialect) | {"stream": stream})
 
-    def step_for(self, *arguments: Any) -> Any:
+    def step_for(self, path: str, headers: dict[str, str], data: bytes) -> tuple[Seen, Say]:
         self.gaps.append(time.perf_counter() - self._replied)
-        return super().step_for(*arguments)
+        reading = Say(calls=[Call("read_file", '{"path": "file.txt"}', f"call_{len(self.gaps)}")])
+        return Seen(self.api, json.loads(data), headers), reading if len(self.gaps) <= _TURNS else Say("Done.")
 
 
 def _promote_all(seen: Seen) -> dict[str, Any]:

@@ -39,7 +39,7 @@ SETTINGS: dict[str, Setting] = {
     "summarise_at": Setting(20, "Messages in a chat at which the older ones are summarised.", minimum=2),
     "summarise_keep": Setting(10, "The latest messages, which that summary leaves word for word."),
     "evolve_after": Setting(10, "Global learnings that have to gather before the character evolves.", minimum=1),
-    "harvest_batch": Setting(12, "Notes in one request to a judge.", minimum=1),
+    "harvest_batch": Setting(16, "Notes in one request to a judge.", minimum=1),
     "harvest_parallel": Setting(6, "Requests that a model or command judge gets at once.", minimum=1),
     "harvest_max_turns": Setting(8, "Replies that a model judge may take over one request.", minimum=1),
     "harvest_max_tokens": Setting(1_000_000, "Tokens after which a harvest starts no new request; 0 is no cap."),

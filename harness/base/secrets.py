@@ -17,6 +17,8 @@ _STOCK = r"(?i)postgres(ql)?|passwords?|secrets?|example|default|testing|develop
 
 def redact(text: str, known: Iterable[str] = ()) -> str:
     """`text` with each secret replaced by [REDACTED]. `known` are secrets that `find_secrets` met elsewhere."""
+    if not text:
+        return text
     bare = {*known, *_environment_secrets()}
     for _ in range(_MOST_PASSES):
         spans = _recognised(text)

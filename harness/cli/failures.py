@@ -5,13 +5,14 @@ import os
 import sys
 
 from harness.base.errors import SoulError
-from harness.base.text import printable
 
 INTERRUPTED = 130
 
 
 def report_failure(error: BaseException, as_json: bool) -> int:
     """Prints it and returns the exit code."""
+    from harness.base.text import printable  # Only now, since `capture` loads this module.
+
     if isinstance(error, BrokenPipeError):
         # The reader has gone, as `| head` does. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

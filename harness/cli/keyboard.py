@@ -15,6 +15,7 @@ from typing import Any
 
 from harness.base.errors import SoulError
 from harness.base.files import read_text
+from harness.cli.output import say
 
 _ESCAPE = b"\x1b"
 _ARROWS = {b"C": "right", b"D": "left"}
@@ -46,11 +47,13 @@ class Keyboard:
             pass
         return _ARROWS.get(byte, "escape")
 
-    def line(self) -> str | None:
+    def line(self, question: str) -> str | None:
         """None where the person backs out with Ctrl-C or Ctrl-D."""
         typed = b""
         try:
             with self._as_usual():
+                # Asked only now: a Ctrl-D typed before the terminal reads lines again would be lost.
+                say(question, end=" ")
                 while (byte := self._byte()) not in (b"\n", b"\r"):
                     if not byte:
                         return None

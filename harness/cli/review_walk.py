@@ -144,8 +144,7 @@ class Walk:
         return self._record(deciding.accept(self.soul, [item], self.project, edited), edited)
 
     def _reject(self, item: Item) -> bool:
-        say("Why? Later judges are shown this (Ctrl-C goes back):", end=" ")
-        reason = self.keyboard.line()
+        reason = self.keyboard.line("Why? Later judges are shown this (Ctrl-C goes back):")
         if reason is None:
             say()
             return False

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from functools import partial
-from itertools import takewhile
+from itertools import islice, takewhile
 
 from harness.base.config import Settings
 from harness.base.text import count
@@ -21,6 +21,9 @@ _ROUNDS = 3
 _FAILURES_IN_A_ROW = 6
 _EMBEDDED_BATCH = 50
 _LINGER = 1.0
+
+# Each request in flight, with how many notes it holds.
+_Flying = deque[tuple[int, Future[Consultation]]]
 
 
 class Rounds:
@@ -39,6 +42,7 @@ class Rounds:
         self._parallel = settings.number("harvest_parallel") if judge.is_outside else 1
         self._token_room = token_room
         self._progress = progress
+        self._ready: dict[str, Screened] = {}
         self._answered = 0
         self._failures = 0
         self._stopped = False
@@ -59,27 +63,39 @@ class Rounds:
 
     def _round(self, items: Sequence[Screened], twins: "_Twins | None") -> None:
         waiting = deque(batches(items, self._size))
-        flying: deque[tuple[int, Future[Consultation]]] = deque()
+        flying: _Flying = deque()
         done = 0
-        while True:
-            if waiting and self._may_start(len(flying)):
-                self.committer.near.refresh()
-            while waiting and self._may_start(len(flying)):
-                batch = waiting.popleft()
-                flying.append((len(batch), self._start(batch)))
-            if not flying:
-                break
+        while self._launch(waiting, flying):
+            if not self._answered and self._parallel > 1:
+                # While the first request is out alone, the next ones are made ready.
+                upcoming = (item for batch in islice(waiting, self._parallel) for item in batch)
+                self._ready = {item.note.id: self.committer.near.attach(item) for item in upcoming}
             # Answers that arrive close together share one publication, which is most of the cost in a large soul.
             flying[0][1].result()
             wait([future for _, future in flying], _LINGER)
             ready = [flying.popleft() for _ in range(len(list(takewhile(lambda each: each[1].done(), flying))))]
-            self._take([future.result() for _, future in ready], twins)
+            judged = self._sift([future.result() for _, future in ready], twins)
+            if twins and self._parallel > 1:
+                # The judge works while we commit. What it cannot see for that reason, `twins` catches.
+                self._launch(waiting, flying)
+            self.committer.take(judged)
+            if twins:
+                twins.place(self.report.verdicts)
             done += sum(size for size, _ in ready)
             if waiting or flying:
                 self._progress(f"  {done} of {len(items)}")
         if waiting and not self._stopped:
             self._stopped = True
             self.report.fail("The token cap was reached. Harvest again, or raise --max-tokens.", fault=False)
+
+    def _launch(self, waiting: deque[list[Screened]], flying: _Flying) -> bool:
+        """Starts what may be started, and says whether anything is in flight."""
+        if waiting and self._may_start(len(flying)):
+            self.committer.near.refresh()
+        while waiting and self._may_start(len(flying)):
+            batch = waiting.popleft()
+            flying.append((len(batch), self._start(batch)))
+        return bool(flying)
 
     def _may_start(self, in_flight: int) -> bool:
         """The first request goes alone: it fills the provider's cache, and shows what a request costs."""
@@ -93,7 +109,9 @@ class Rounds:
 
     def _start(self, batch: Sequence[Screened]) -> "Future[Consultation]":
         near = self.committer.near
-        items = [near.attach(item) for item in batch if self.committer.is_open(item)]
+        items = [
+            self._ready.pop(item.note.id, None) or near.attach(item) for item in filter(self.committer.is_open, batch)
+        ]
         future: Future[Consultation] = Future()
         work = partial(consult, self.judge, self.committer.request(), items, near) if items else Consultation
 
@@ -107,7 +125,8 @@ class Rounds:
         threading.Thread(target=run, daemon=True).start()
         return future
 
-    def _take(self, consultations: Sequence[Consultation], twins: "_Twins | None") -> None:
+    def _sift(self, consultations: Sequence[Consultation], twins: "_Twins | None") -> list[Judged]:
+        """Reports the failures, and returns what can be committed."""
         fresh: list[Judged] = []
         for consultation in consultations:
             self._answered += 1
@@ -118,9 +137,7 @@ class Rounds:
             passed, again = twins.sort(consultation.judged) if twins else (consultation.judged, [])
             fresh += passed
             self.committer.outdated += [each.item for each in again]
-        self.committer.take(fresh)
-        if twins:
-            twins.place(self.report.verdicts)
+        return fresh
 
 
 class _Twins:

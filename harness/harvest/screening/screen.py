@@ -29,7 +29,7 @@ class Screened:
     secrets: set[str]
 
     def clean(self, text: str) -> str:
-        return redact(text, self.secrets) if text else text
+        return redact(text, self.secrets)
 
     def clean_verdict(self, verdict: Verdict) -> Verdict:
         """A judge with tools may have read a secret in the project."""
@@ -79,7 +79,7 @@ class Screen:
             observed=note.observed,
             origin=note.origin,
             project=self._projects[note.project] if note.project else None,
-            heading=redact(note.stamp("heading"), secrets) if note.stamp("heading") else "",
+            heading=redact(note.stamp("heading"), secrets),
             scope=note.stamp("scope"),
             category=note.stamp("category"),
             about=note.stamp("about"),
