@@ -1,13 +1,18 @@
 """Reading text as people save it, and writing so that a crash leaves the old file or the new one."""
 
+from __future__ import annotations
+
 import codecs
 import json
 import os
 import stat
 from pathlib import Path
-from typing import Any
 
 from harness.base.errors import LimitError, SoulError, UnreadableError
+
+TYPE_CHECKING = False  # Importing `typing` would cost `soul capture` a tenth of its time.
+if TYPE_CHECKING:
+    from typing import Any
 
 KIB = 1024
 MIB = 1024 * KIB

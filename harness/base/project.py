@@ -1,10 +1,12 @@
 """Recognising a project by its remote, its root commit or its path."""
 
+from __future__ import annotations
+
 import os
 import re
+from collections import namedtuple
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from harness.base.errors import SoulError, UsageError
 
@@ -12,13 +14,15 @@ _REMOTE = re.compile(r'^\s*\[remote "([^"]+)"\][^\[]*?^\s*url\s*=\s*(.+?)\s*$', 
 _URL = re.compile(r"(?:[\w+]+://(?:[^/]*@)?([^/:]+)(?::\d*)?/|(?:[^/]*@)?([^/:]+):(?!//)/?)(.*)")
 
 
-class Project(NamedTuple):
+# Not typing.NamedTuple: importing `typing` would cost `soul capture` a tenth of its time.
+class Project(namedtuple("Project", ("path", "remote", "root"), defaults=("", ""))):
+    __slots__ = ()
     path: str
-    remote: str = ""
-    root: str = ""
+    remote: str
+    root: str
 
     @classmethod
-    def at(cls, folder: str | os.PathLike[str] = ".") -> "Project":
+    def at(cls, folder: str | os.PathLike[str] = ".") -> Project:
         """The repository that holds `folder`, else the folder itself. Starts no process, so `root` is empty."""
         start = Path(os.path.realpath(os.path.expanduser(folder)))
         if not start.is_dir():
@@ -27,7 +31,7 @@ class Project(NamedTuple):
         return cls(str(top), _read_remote(top)) if top else cls(str(start))
 
     @classmethod
-    def from_dict(cls, stored: Any) -> "Project | None":
+    def from_dict(cls, stored: object) -> Project | None:
         if not isinstance(stored, Mapping):
             return None
         project = cls(*(str(stored.get(field) or "") for field in cls._fields))
@@ -40,7 +44,7 @@ class Project(NamedTuple):
     def name(self) -> str:
         return (self.remote or self.path).rpartition("/")[2] or self.root[:12] or self.path
 
-    def with_root(self) -> "Project":
+    def with_root(self) -> Project:
         """Adds the root commit, which takes a git process. A shallow clone does not know its own."""
         from harness.base.git import Git
 
@@ -55,7 +59,7 @@ class Project(NamedTuple):
             return self
         return self._replace(root=roots.partition("\n")[0])
 
-    def matches(self, other: "Project") -> bool:
+    def matches(self, other: Project) -> bool:
         if (self.remote and self.remote == other.remote) or (self.root and self.root == other.root):
             return True
         # A folder that is used again for another repository is another project.

@@ -109,9 +109,8 @@ class Rounds:
 
     def _start(self, batch: Sequence[Screened]) -> "Future[Consultation]":
         near = self.committer.near
-        items = [
-            self._ready.pop(item.note.id, None) or near.attach(item) for item in filter(self.committer.is_open, batch)
-        ]
+        prepared = ((item, self._ready.pop(item.note.id, None)) for item in filter(self.committer.is_open, batch))
+        items = [ready or near.attach(item) for item, ready in prepared]
         future: Future[Consultation] = Future()
         work = partial(consult, self.judge, self.committer.request(), items, near) if items else Consultation
 

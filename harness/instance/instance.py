@@ -1,12 +1,13 @@
 """An instance's folder. `soul capture` comes through here, so nothing heavy is imported."""
 
+from __future__ import annotations
+
 import json
 import os
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
 
 from harness.base import clock
 from harness.base.errors import NotFoundError, UnreadableError, UsageError, require_format
@@ -14,6 +15,10 @@ from harness.base.files import append_line, read_json, read_text_or, write_atomi
 from harness.base.locks import is_locked, locked
 from harness.base.project import Project
 from harness.base.workspace import DEFAULT_SOUL, Workspace
+
+TYPE_CHECKING = False  # Importing `typing` would cost `soul capture` a tenth of its time.
+if TYPE_CHECKING:
+    from typing import Any
 
 FORMAT = 1
 INBOX = "inbox-"
@@ -47,7 +52,7 @@ class Instance:
         kind: str = "spawn",
         instance_id: str = "",
         **fields: Any,
-    ) -> "Instance":
+    ) -> Instance:
         """`fields` go into instance.json. Where `instance_id` exists already, that instance is returned."""
         workspace.create()
         instance = cls(workspace, instance_id or time.strftime("%Y%m%d-%H%M%S-", time.gmtime()) + os.urandom(3).hex())
@@ -81,7 +86,7 @@ class Instance:
         return instance
 
     @classmethod
-    def inbox(cls, workspace: Workspace, soul: str) -> "Instance":
+    def inbox(cls, workspace: Workspace, soul: str) -> Instance:
         """The soul's standing instance, for notes captured outside any run."""
         instance = cls(workspace, INBOX + soul)
         if instance.exists:
@@ -89,13 +94,13 @@ class Instance:
         return cls.create(workspace, soul, None, kind="inbox", instance_id=instance.id, status="open")
 
     @classmethod
-    def waiting_for_a_soul(cls, workspace: Workspace) -> "Instance | None":
+    def waiting_for_a_soul(cls, workspace: Workspace) -> Instance | None:
         """The inbox of `default`, where notes were captured for it and it has not been made yet."""
         inbox = cls(workspace, INBOX + DEFAULT_SOUL)
         return inbox if inbox.exists and not workspace.has_soul(DEFAULT_SOUL) else None
 
     @classmethod
-    def open(cls, workspace: Workspace, name: str) -> "Instance":
+    def open(cls, workspace: Workspace, name: str) -> Instance:
         """By its id, its folder, or a start or end of its id that no other has."""
         folder = Path(os.path.realpath(name)) if "/" in name else None
         if folder and folder.parent == Path(os.path.realpath(workspace.instances_dir)):
@@ -111,7 +116,7 @@ class Instance:
         return found[0]
 
     @classmethod
-    def current(cls, workspace: Workspace, name: str | None = None) -> "Instance | None":
+    def current(cls, workspace: Workspace, name: str | None = None) -> Instance | None:
         """`name`, else $SOUL_INSTANCE, else the one whose folder we are in."""
         if named := name or os.environ.get("SOUL_INSTANCE"):
             return cls.open(workspace, named)
@@ -121,7 +126,7 @@ class Instance:
         return None
 
     @classmethod
-    def all(cls, workspace: Workspace) -> list["Instance"]:
+    def all(cls, workspace: Workspace) -> list[Instance]:
         """In order of id. No record is read, so one that is broken fails only when it is used."""
         if not workspace.instances_dir.is_dir():
             return []

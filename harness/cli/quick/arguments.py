@@ -1,15 +1,14 @@
 """Reading a plain command line without click, for the few commands whose start-up time matters most."""
 
-from typing import NamedTuple
-
 _SHORT = {"-s": "--soul", "-i": "--instance", "-k": "--limit", "-q": "--quiet"}
 _SHARED_OPTIONS = ("--home", "--soul", "--instance", "--project")
 
 
-class Arguments(NamedTuple):
-    words: list[str]
-    # By long name. A flag's value is its own name.
-    given: dict[str, str]
+class Arguments:
+    def __init__(self, words: list[str], given: dict[str, str]) -> None:
+        self.words = words
+        # By long name. A flag's value is its own name.
+        self.given = given
 
 
 def parse(

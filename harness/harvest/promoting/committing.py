@@ -1,6 +1,7 @@
 """Taking judged notes to the soul, a group at a time, and deciding what has to wait for later in the harvest."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from harness.base.errors import ConflictError, UnreadableError
 from harness.harvest.backlog import Backlog
@@ -89,6 +90,7 @@ class Committer:
         results = []
         self.applier.sections.expect(verdict for each in judged for verdict in each.verdicts)
         with open_ledger(self.soul, dry_run=self.report.dry_run) as ledger:
+            ledger.tx.ids_later = True
             released: set[str] = set()
             for each in judged:
                 if each.item.note.id in released or not self.is_open(each.item):
@@ -104,6 +106,7 @@ class Committer:
                 else:
                     results += own
                     released.update(result.note for result in own)
+            results = [replace(each, commit=ledger.tx.id_of(each.commit)) if each.commit else each for each in results]
         # Only now is it true.
         self.report.verdicts += results
         self._settled |= released

@@ -11,7 +11,7 @@ import re
 import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import filterfalse
+from itertools import count, filterfalse
 
 from harness.base import clock
 from harness.base.errors import ConflictError, SoulError
@@ -81,13 +81,18 @@ class Transaction:
         self.base = soul.head()
         self.tip = self.base
         self.plan = Plan()
+        # Set this, and `commit` returns a stand-in for `id_of`, so that git builds one commit while we draft the next.
+        self.ids_later = False
         # The git mode for paths that should not keep the one they have, such as 100755 for a new script.
         self.modes: dict[str, str] = {}
         self._resources = resources
         self._objects = resources.enter_context(git.objects())
         self._written: dict[str, bytes | None] = {}
         self._importer: subprocess.Popen[bytes] | None = None
-        self._marks: dict[str, bytes] = {}
+        # fast-import knows its own commits by marks, such as `:3`.
+        self._numbers = count(1)
+        self._marks: dict[str, str] = {}
+        self._ids: dict[str, str] = {}
         self._tree: dict[str, tuple[str, str]] | None = None
         self._staged: set[str] | None = None
         self._adopted: set[str] = set()
@@ -143,7 +148,8 @@ class Transaction:
         """Adds a commit to main and returns its id. None deletes a file; `merging` is a second parent."""
         contents = {path: _encode(content) for path, content in files.items()}
         self._require_writable(contents)
-        self.tip = self._import(_SCRATCH_REF, contents, message, author, merging)
+        mark = self._import(_SCRATCH_REF, contents, message, author, merging)
+        self.tip = mark if self.ids_later else self.id_of(mark)
         self._written |= contents
         self.plan.refs[BRANCH] = (self.base, self.tip)
         return self.tip
@@ -158,7 +164,18 @@ class Transaction:
     def commit_aside(self, files: Files, message: Message, author: Identity = HARVESTER) -> str:
         """A commit on top of main that main does not get. Keep it with `move_ref`."""
         contents = {path: _encode(content) for path, content in files.items()}
-        return self._import(_SCRATCH_REF + b"-aside", contents, message, author, "")
+        return self.id_of(self._import(_SCRATCH_REF + b"-aside", contents, message, author, ""))
+
+    def id_of(self, commit: str) -> str:
+        """The id for a stand-in that `commit` returned. An id is returned as it is."""
+        if commit.startswith(":") and commit not in self._ids:
+            process = self._send(f"get-mark {commit}\n".encode())
+            assert process.stdout and process.stderr
+            self._ids[commit] = process.stdout.readline().decode().strip()
+            if not self._ids[commit]:
+                raise self.git.failure("fast-import", process.stderr.read())
+            self._marks[self._ids[commit]] = commit
+        return self._ids.get(commit, commit)
 
     def move_ref(self, ref: str, old: str | None, new: str | None) -> None:
         """Published with the commits, if the ref still holds `old`. None stands for no ref."""
@@ -169,6 +186,10 @@ class Transaction:
         self.plan.receipts.append((note.instance.id, note.path.name, receipt))
 
     def finish_building(self) -> None:
+        if self.ids_later and self.tip != self.base:
+            self.plan.refs[BRANCH] = (self.base, self.id_of(self.tip))
+            for verdict in (each for *_, receipt in self.plan.receipts if receipt for each in receipt["verdicts"]):
+                verdict["commit"] = verdict["commit"] and self.id_of(verdict["commit"])
         if self._importer:
             # Reset to nothing, the scratch branches are never written.
             _, errors = self._importer.communicate(b"reset %s\n\nreset %s-aside\n\ndone\n" % ((_SCRATCH_REF,) * 2))
@@ -194,14 +215,14 @@ class Transaction:
     ) -> str:
         if self.dry_run:
             return ""
-        mark = b":%d" % (len(self._marks) + 1)
+        mark = f":{next(self._numbers)}"
         now = clock.now()
         name, email = (re.sub(r"[<>\n\0]", "", part) for part in author)
         parts = [
-            b"commit %s\nmark %s\n" % (branch, mark),
+            b"commit %s\nmark %s\n" % (branch, mark.encode()),
             f"committer {name} <{email}> {int(now.timestamp())} {now:%z}\n".encode(errors="replace"),
             _data(message.render().encode(errors="replace")),
-            b"from %s\n" % self._marks.get(self.tip, self.tip.encode()),
+            f"from {self._marks.get(self.tip, self.tip)}\n".encode(),
             f"merge {merging}\n".encode() if merging else b"",
         ]
         for path, content in files.items():
@@ -212,24 +233,21 @@ class Transaction:
             parts.append(
                 b"D %s\n" % quoted if content is None else b"M %s inline %s\n%s" % (mode, quoted, _data(content))
             )
-        sha = self._ask(b"".join(parts) + b"\nget-mark %s\n" % mark)
-        self._marks[sha] = mark
-        return sha
+        self._send(b"".join(parts) + b"\n")
+        return mark
 
-    def _ask(self, commands: bytes) -> str:
+    def _send(self, commands: bytes) -> "subprocess.Popen[bytes]":
         if self._importer is None:
             self._importer = self.git.start(
                 "-c", "core.fsync=objects,pack-metadata", "fast-import", "--quiet", "--done"
             )
             self._resources.callback(_stop, self._importer)
         process = self._importer
-        assert process.stdin and process.stdout and process.stderr
-        with suppress(BrokenPipeError):
+        assert process.stdin
+        with suppress(BrokenPipeError):  # Why it ended is reported when an id is asked for.
             process.stdin.write(commands)
             process.stdin.flush()
-        if answer := process.stdout.readline().decode().strip():
-            return answer
-        raise self.git.failure("fast-import", process.stderr.read())
+        return process
 
 
 def _stop(process: "subprocess.Popen[bytes]") -> None:
