@@ -25,7 +25,9 @@ def by_size(folder: Path, sizes: Sequence[int], runs: int) -> Iterator[Row]:
         load.time("harvest", "--verdicts", load.add_notes(100, 10, "drop"))
         for name, target, action in _commands(load):
             times.setdefault((name, target), []).append(against_floor(action, runs))
-        prompt = subprocess.check_output([str(part) for part in load.command("prompt", load.words(8), "--json")])
+        # A task that thirty entries bear on, which is more than the budget holds.
+        task = "\n".join(load.soul.entry(f"knowledge/lessons/lesson-{number}.md").title for number in range(30))
+        prompt = subprocess.check_output([str(part) for part in load.command("prompt", task, "--json")])
         tokens.append(json.loads(prompt)["explanation"]["tokens"]["knowledge"])
         memory.append(max(peak_megabytes(*load.command(*each)) for each in (["reindex"], ["status"], ["harvest"])))
     judged = sizes.index(JUDGED_SIZE) if JUDGED_SIZE in sizes else -1
