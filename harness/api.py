@@ -56,7 +56,7 @@ class Match:
 @dataclass(frozen=True)
 class Run:
     instance: "Instance"
-    # done, turn_limit, token_limit, truncated, refused or interrupted.
+    # done, turn_limit, token_limit, stuck, truncated, refused or interrupted.
     status: str
     answer: str
     usage: dict[str, int]
@@ -260,7 +260,7 @@ class Instance:
         """Starts or resumes it, and does not harvest. Nobody is asked: what the mode would ask about is refused."""
 
         def listener(event: agent.Event) -> None:
-            if on_event:
+            if on_event and not isinstance(event, agent.ToolOutput):  # The result has all of it.
                 on_event(_event(event))
 
         soul, flags = self.soul._soul, {"model": model, "mode": mode}
@@ -298,7 +298,9 @@ def _only(decided: "Decided") -> Decision:
     return Decision(made[0].id, made[0].action, made[0].commit, made[0].path, made[0].overrules)
 
 
-def _event(event: agent.Event) -> Event:
+def _event(
+    event: TextDelta | Retrying | agent.Replied | agent.ToolStarted | agent.ToolFinished | agent.Notice,
+) -> Event:
     match event:
         case TextDelta():
             return Event(EventType.THINKING if event.thinking else EventType.TEXT, event.text)

@@ -1,11 +1,11 @@
 """An agent at work in an instance, one user turn after another. A run sends one turn; a chat sends many."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from harness.agent.conversation import Compactor, Conversation, size_in_tokens
 from harness.agent.memory import Memory
@@ -43,6 +43,9 @@ _SHOWN_OF_STATE = 20_000
 # Saving instance.json waits for the disk, so replies that come faster than this share one save.
 _SECONDS_BETWEEN_SAVES = 0.25
 
+# Gives a session the tools that need a package above this one.
+Equip = Callable[["Session"], Iterable[Tool]]
+
 
 class Session:
     """The caller holds `instance.running()`. After any exception, Ctrl-C too, the session can take another turn."""
@@ -56,18 +59,21 @@ class Session:
         flags: Mapping[str, Any] | None = None,
         listener: Listener = ignore,
         ask: Ask | None = None,
+        equip: Equip = lambda session: (),
     ) -> None:
         """`flags` are settings from the command line."""
-        self.soul, self.instance, self._flags, self._listener = soul, instance, flags, listener
-        settings = soul.settings(flags)
-        boundary = Boundary(instance, project_folder(instance))
+        self.soul, self.instance, self.flags, self.listener = soul, instance, flags, listener
+        self.settings = settings = soul.settings(flags)
+        self.is_incognito, self._equip = instance.is_incognito, equip
+        self.boundary = boundary = Boundary(instance, project_folder(instance))
         self.permissions = Permissions(Mode(settings.text("mode")), ask)
         self.sandbox = Sandbox(boundary, settings.text("sandbox"))
         self.conversation = Conversation(Transcript(instance.transcript_path))
         self._files = ProjectFiles(soul, boundary.project, settings.number("instructions_budget"))
-        self._toolbox = Toolbox(boundary, self.permissions, self.sandbox, Memory(soul, instance, settings), self._files)
+        self.toolbox = Toolbox(boundary, self.permissions, self.sandbox, Memory(soul, instance, settings), self._files)
         self._agent = Agent(model, (), listener=self._hear, make_room=self._make_room)
-        self._compactor = Compactor(instance, self.conversation, model, self._spend)
+        self._agent.point_out = lambda tool, times: self._say("repeating", tool=tool, times=str(times))
+        self._compactor = Compactor(instance, self.conversation, model, self.spend)
         earlier = instance.record.get("usage")
         self._earlier_usage = Usage.from_dict(earlier if isinstance(earlier, dict) else {})
         self._context_tokens = self._context_limit = 0
@@ -77,10 +83,42 @@ class Session:
         if self.conversation.is_partial:
             self.conversation.messages.insert(0, Message("user", self._compactor.handover("(none)")))
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Ends all that the session has left running."""
+
+    @property
+    def model(self) -> Model:
+        return self._agent.model
+
+    @model.setter
+    def model(self, model: Model) -> None:
+        self._agent.model = model
+        self._compactor = Compactor(self.instance, self.conversation, model, self.spend)
+        self.instance.update(model=model.name)
+
     @property
     def usage(self) -> Usage:
-        """Of this session, summaries included."""
+        """Of this session, with its summaries and children."""
         return self._agent.usage
+
+    def spend(self, usage: Usage, turns: int = 0) -> None:
+        """What was spent on the session's behalf. It counts against the limits of the turn in progress."""
+        self._agent.usage += usage
+        self._agent.turns += turns
+
+    @property
+    def tokens_left(self) -> int | None:
+        return self._agent.tokens_left
+
+    @property
+    def turns_left(self) -> int | None:
+        return self._agent.turns_left
 
     def send(self, text: str) -> Outcome:
         """One turn. `text` must be the person's own words."""
@@ -127,10 +165,10 @@ class Session:
     def _turn(self, topic: str) -> Outcome:
         """The soul and the settings are read afresh for each turn, and stay fixed within it."""
         self._streamed.clear()
-        agent, settings = self._agent, self.soul.settings(self._flags)
-        self._toolbox.memory.settings = settings
-        agent.system = self._toolbox.memory.prompt(topic).parts
-        agent.tools = self._toolbox.tools()
+        agent, settings = self._agent, self.soul.settings(self.flags)
+        self.settings = self.toolbox.memory.settings = settings
+        agent.system = self.toolbox.memory.prompt(topic).parts
+        agent.tools = [*self.toolbox.tools(), *self._equip(self)]
         agent.limits = Limits(*(settings.number(f"max_{name}") or None for name in ("turns", "tokens", "reply_tokens")))
         agent.ask_again = lambda: self._say("empty")
         self._compactor.output_tokens = agent.limits.output_tokens
@@ -158,7 +196,7 @@ class Session:
         elif isinstance(event, ToolFinished):
             self._context_tokens += estimate_tokens(event.result.text)
         if not (self._is_closing and isinstance(event, TextDelta)):
-            self._listener(event)
+            self.listener(event)
 
     def _make_room(self, messages: list[Message], overflowed: bool) -> bool:
         # What the person said at a prompt is theirs, and can follow only once every call has its result.
@@ -169,11 +207,8 @@ class Session:
         if folded := self._compactor.shrink():
             self._context_tokens = 0
             self._files.forget()
-            self._listener(Notice(f"The context was full, so {count(folded, 'message')} became a summary."))
+            self.listener(Notice(f"The context was full, so {count(folded, 'message')} became a summary."))
         return bool(folded)
-
-    def _spend(self, usage: Usage) -> None:
-        self._agent.usage += usage
 
     @contextmanager
     def _saving(self) -> Iterator[None]:
@@ -248,14 +283,10 @@ def run_instance(
     instance: Instance,
     model: Model,
     message: str = "",
-    *,
-    flags: Mapping[str, Any] | None = None,
-    listener: Listener = ignore,
-    ask: Ask | None = None,
+    **options: Any,
 ) -> RunReport:
-    """Starts or resumes the instance. A model's failure and Ctrl-C are reported, not raised."""
-    with instance.running():
-        session = Session(soul, instance, model, flags=flags, listener=listener, ask=ask)
+    """Starts or resumes the instance, with a session's `options`. A model's failure and Ctrl-C are only reported."""
+    with instance.running(), Session(soul, instance, model, **options) as session:
         if not (session.conversation.messages or instance.task or message.strip()):
             raise UsageError(f"{instance.id} has no task.", f'Give one: soul resume {instance.id} "TASK"')
         report = RunReport(instance, model.name, sandboxed=not session.sandbox.missing_because)

@@ -4,7 +4,6 @@ A tool's arguments come from its function, and its words from markdown.
 """
 
 import difflib
-import inspect
 import os
 import re
 from collections.abc import Callable
@@ -18,6 +17,7 @@ from harness.agent.memory import Memory
 from harness.agent.permissions import Permissions, RefusedError
 from harness.agent.project_files import ProjectFiles
 from harness.agent.sandbox import Boundary, Finished, Sandbox, run_process
+from harness.agent.tool_specs import sections, spec_of
 from harness.agent.triggers import why_it_runs
 from harness.base.bundled import load_prompt
 from harness.base.errors import NotFoundError, SoulError
@@ -26,10 +26,6 @@ from harness.base.text import count, keep_ends
 from harness.instance.capture import capture
 from harness.instance.transcript import HINT_MARK
 from harness.loop.agent import Tool, ToolError
-from harness.providers.messages import ToolSpec
-
-_JSON_TYPES = {str: "string", int: "integer", bool: "boolean"}
-_ARGUMENT = re.compile(r"^- (\w+): (.*)$", re.MULTILINE)
 
 _SEARCH_SECONDS = 30
 _LONGEST_MATCH = 400
@@ -62,8 +58,8 @@ class Toolbox:
         on_memory += [self.memory.read_knowledge, self.load_skill, self.memory.feedback]
         limit, words = self.memory.settings.number("tool_output_chars"), self._descriptions()
         return [
-            *(Tool(_spec(run, words), partial(self._in_project, run, limit)) for run in on_project),
-            *(Tool(_spec(run, words), run) for run in on_memory),
+            *(Tool(spec_of(run, words), partial(self._in_project, run, limit)) for run in on_project),
+            *(Tool(spec_of(run, words), run) for run in on_memory),
         ]
 
     def update_state(self, text: str) -> str:
@@ -193,35 +189,14 @@ class Toolbox:
 
     def _descriptions(self) -> dict[str, str]:
         root = self.boundary.instance.workspace.root
-        rules = _sections(load_prompt("agents/instance/modes.md", root))
+        rules = sections(load_prompt("agents/instance/modes.md", root))
         values = {
             "project": self.boundary.project,
             "command_timeout": self.memory.settings.number("command_timeout"),
             "edit_rule": rules.get(self.permissions.rule("edit"), ""),
             "command_rule": rules.get(self.permissions.rule("command"), ""),
         }
-        return _sections(load_prompt("agents/instance/tools.md", root, **values))
-
-
-def _sections(text: str) -> dict[str, str]:
-    parts = (part.partition("\n") for part in re.split(r"(?m)^## ", text)[1:])
-    return {heading.strip(): body.strip() for heading, _, body in parts}
-
-
-def _spec(run: Callable[..., str], words: dict[str, str]) -> ToolSpec:
-    text = words.get(run.__name__, "")
-    described = dict(_ARGUMENT.findall(text))
-    arguments = inspect.signature(run).parameters.values()
-    parameters = {
-        "type": "object",
-        "properties": {
-            each.name: {"type": _JSON_TYPES[each.annotation], "description": described.get(each.name, "")}
-            for each in arguments
-        },
-        "required": [each.name for each in arguments if each.default is each.empty],
-        "additionalProperties": False,
-    }
-    return ToolSpec(run.__name__, " ".join(_ARGUMENT.sub("", text).split()), parameters)
+        return sections(load_prompt("agents/instance/tools.md", root, **values))
 
 
 def _existing(file: Path, path: str) -> Path:

@@ -35,12 +35,24 @@ class Setting(NamedTuple):
     # Souls get cloned and workspaces get discovered, so neither may set what grants power.
     trusted_only: bool = False
     minimum: int = 0
+    # Every source adds its items, and none replaces another's.
+    is_list: bool = False
 
 
 SETTINGS: dict[str, Setting] = {
     "model": Setting("", "The model that runs tasks, as PROVIDER/ID. Unset: the default of a provider with a key."),
     "judge": Setting("", "Who judges notes: a model, `embedded` or `command:PROGRAM`. Unset: the model, or embedded."),
     "mode": Setting(Mode.ASK.value, "What a run may do without asking.", tuple(map(str, Mode)), trusted_only=True),
+    "allow": Setting(
+        "", "Commands and MCP tools that need no approval, such as `pytest *`.", trusted_only=True, is_list=True
+    ),
+    "deny": Setting("", "Commands and MCP tools that are refused in every mode, such as `git push *`.", is_list=True),
+    "delegates": Setting("", "Other souls to which a run may hand a task.", trusted_only=True, is_list=True),
+    "reasoning_effort": Setting(
+        "",
+        "How hard a run's or chat's model thinks. Unset: its default.",
+        ("none", "low", "medium", "high", "max"),
+    ),
     "max_turns": Setting(100, "Replies that a run may take over one message; 0 is no cap."),
     "max_tokens": Setting(2_000_000, "Output and uncached input tokens for one message to a run; 0 is no cap."),
     "max_reply_tokens": Setting(0, "Output tokens in one reply; 0 leaves it to the provider."),
@@ -48,6 +60,8 @@ SETTINGS: dict[str, Setting] = {
     "command_timeout": Setting(600, "Seconds that one of a run's commands may take.", minimum=1),
     "tool_output_chars": Setting(20_000, "Characters of one tool result that the model is shown.", minimum=200),
     "sandbox": Setting("auto", "Whether commands run under bubblewrap.", ("auto", "require", "off"), trusted_only=True),
+    "undo_days": Setting(14, "Days for which a run's changes can be undone; 0 takes no snapshots.", trusted_only=True),
+    "mcp_timeout": Setting(120, "Seconds that one call to an MCP server may take.", minimum=1),
     "model_timeout": Setting(300, "Seconds of silence after which a request to a model has stalled.", minimum=1),
     "model_retries": Setting(3, "Further tries after a rate limit, a stall or a broken connection."),
     "review": Setting(
@@ -78,6 +92,7 @@ SETTINGS: dict[str, Setting] = {
 _SOULS_OWN = ("knowledge_format", "template")
 _NOT_SETTINGS = ("format", *_SOULS_OWN)
 _VARIABLE = "SOUL_"
+MCP_SERVERS = "mcp_servers"
 
 
 class Value(NamedTuple):
@@ -112,10 +127,15 @@ class _Layer:
         self.source = source
         self.values: dict[str, Any] = {}
         self.slips: list[Slip] = []
+        self.mcp_servers: object = None
         request = gate_requests.request_in(text)
         for key, value in given.items():
             name = plain_key(key)
-            if name not in SETTINGS and name not in _NOT_SETTINGS and gate_requests.is_request(key, value):
+            if name.replace("_", "") == MCP_SERVERS.replace("_", ""):
+                self.mcp_servers = value
+                if not trusted:
+                    self.note(f"may not name MCP servers, so {key} is ignored. Put it in {user_config_path()}")
+            elif name not in SETTINGS and name not in _NOT_SETTINGS and gate_requests.is_request(key, value):
                 request = request or f"{key}: {value}"
             elif name not in _NOT_SETTINGS:
                 self._take(key, value, trusted)
@@ -144,7 +164,7 @@ class _Layer:
             self.note(f"sets {key!r}, which is not a setting, so it is ignored. {advice}")
         elif not trusted and needs_trust(name, value):
             self.note(f"may not set {name} to {value!r}, so it is ignored. Use a flag or `soul config`")
-        elif value not in (None, ""):
+        elif value not in (None, "", (), []):
             if name in self.values:
                 self.note(f"sets {name} twice, in two spellings. Remove one")
             # Of two answers about the gate, `auto` never hides the other.
@@ -174,6 +194,8 @@ class Settings:
 
     def lookup(self, name: str) -> Value:
         layers = [layer for layer in (self._flags, *self._layers) if name in layer.values]
+        if layers and SETTINGS[name].is_list:
+            return Value(", ".join(self.items(name)), ", ".join(layer.source for layer in layers))
         if name == "review" and name not in self._flags.values:
             # A gate comes first. Then a value that cannot be read, since it may mean one.
             layers.sort(key=lambda layer: (not layer.is_gated, str(layer.values[name]).strip().lower() == Review.AUTO))
@@ -205,6 +227,14 @@ class Settings:
     def number(self, name: str) -> int:
         return int(self.lookup(name).value)
 
+    def items(self, name: str) -> list[str]:
+        layers = [layer for layer in (self._flags, *self._layers) if name in layer.values]
+        return list(dict.fromkeys(item for each in layers for item in _items(name, each.values[name], each.source)))
+
+    def mcp_servers(self) -> object:
+        """As the user's own config has them, unchecked. None where it has none."""
+        return self._layers[-1].mcp_servers
+
 
 def require_setting(name: str) -> Setting:
     if name not in SETTINGS:
@@ -214,6 +244,8 @@ def require_setting(name: str) -> Setting:
 
 def parse_setting(name: str, raw: object, source: str) -> str | int:
     setting = require_setting(name)
+    if setting.is_list:
+        return ", ".join(_items(name, raw, source))
     text = str(raw).strip()
     fault = UsageError if source == "flag" else ConfigError
     problem = f"{name} cannot be {raw!r}" + ("." if source == "flag" else f" (from {source}).")
@@ -231,11 +263,29 @@ def parse_setting(name: str, raw: object, source: str) -> str | int:
     return text.lower() if setting.choices else text
 
 
-def save_setting(path: Path, name: str, value: str | int | None) -> None:
-    """None removes the setting."""
+def _items(name: str, raw: object, source: str) -> list[str]:
+    """A text has an item on each line, since a comma may be part of a command."""
+    given = raw if isinstance(raw, list | tuple) else [raw] if isinstance(raw, dict) else str(raw).splitlines()
+    if any(isinstance(item, dict | list) for item in given):
+        raise ConfigError(f"{name} cannot be {raw!r} (from {source}).", "Give a list of texts, each in quotes.")
+    return [text for item in given if item is not None and (text := str(item).strip())]
+
+
+def save_setting(path: Path, name: str, value: str | int | None, *, removes: bool = False) -> None:
+    """None removes the setting. A list gains the value as an item, or with `removes` loses it."""
     text = read_text_or(path)
-    spellings = [key for key in yaml_text.load_mapping(text, str(path)) if plain_key(key) == name]
-    write_atomic(real_path(path), yaml_text.edit(text, dict.fromkeys(spellings) | {name: value}))
+    held = {key: old for key, old in yaml_text.load_mapping(text, str(path)).items() if plain_key(key) == name}
+    new: object = value
+    if value is not None and SETTINGS[name].is_list:
+        items = [item for old in held.values() for item in _items(name, old or "", str(path))]
+        if removes and value not in items:
+            raise UsageError(f"{path} does not have {value!r} under {name}.", f"`soul config {name}` lists them.")
+        new = [item for item in dict.fromkeys([*items, value]) if not (removes and item == value)] or None
+    write_atomic(real_path(path), yaml_text.edit(text, dict.fromkeys(held) | {name: new}))
+
+
+def add_to_user_list(name: str, item: str) -> None:
+    save_setting(user_config_path(), name, item)
 
 
 def is_another_tools(path: Path) -> bool:

@@ -213,7 +213,18 @@ class Instance:
     @property
     def is_switched_off(self) -> bool:
         """Its user asked that nothing of the session be kept."""
-        return bool(self.record.get("switched_off"))
+        return bool(self.record.get("switched_off")) or self.is_incognito
+
+    @property
+    def is_incognito(self) -> bool:
+        """A run or chat of our own that keeps no note and no transcript."""
+        return bool(self.record.get("incognito"))
+
+    @property
+    def last_worked(self) -> int:
+        """Only for telling which of two came later."""
+        files = (self.transcript_path, self.log_path) if self.is_incognito else (self.transcript_path, self.task_path)
+        return max((file.stat().st_mtime_ns for file in files if file.exists()), default=0)
 
     @property
     def is_live(self) -> bool:

@@ -11,6 +11,7 @@ from enum import StrEnum
 from typing import Any
 
 from harness.base.errors import SoulError
+from harness.loop.rut import STOP_AT, TELL_AT, Rut
 from harness.providers.messages import (
     Json,
     Message,
@@ -51,6 +52,13 @@ class ToolStarted:
 
 
 @dataclass(frozen=True)
+class ToolOutput:
+    """A piece of what the call in progress has printed."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class ToolFinished:
     call: ToolCall
     result: ToolResult
@@ -63,7 +71,7 @@ class Notice:
     text: str
 
 
-Event = TextDelta | Retrying | Replied | ToolStarted | ToolFinished | Notice
+Event = TextDelta | Retrying | Replied | ToolStarted | ToolOutput | ToolFinished | Notice
 Listener = Callable[[Event], None]
 
 
@@ -77,6 +85,8 @@ class Tool:
 
     spec: ToolSpec
     run: Callable[..., str]
+    # Another program's tool gets its arguments as the model gave them.
+    checks_itself: bool = False
 
 
 def run_call(tools: Mapping[str, Tool], call: ToolCall) -> ToolResult:
@@ -86,7 +96,8 @@ def run_call(tools: Mapping[str, Tool], call: ToolCall) -> ToolResult:
         if call.name not in tools:
             raise ToolError(f"There is no tool named {call.name}. The tools are: {', '.join(tools) or 'none'}.")
         tool = tools[call.name]
-        return ToolResult(call.id, tool.run(**_checked(call.arguments, tool.spec.parameters)))
+        arguments = call.arguments if tool.checks_itself else _checked(call.arguments, tool.spec.parameters)
+        return ToolResult(call.id, tool.run(**arguments))
     except SoulError as error:
         return ToolResult(call.id, str(error), is_error=True)
     except Exception as error:  # One tool's fault must not cost the whole run.
@@ -120,6 +131,7 @@ class RunStatus(StrEnum):
     REFUSED = "refused"
     TURN_LIMIT = "turn_limit"
     TOKEN_LIMIT = "token_limit"
+    STUCK = "stuck"
     # The loop raises for these two, and its caller reports them.
     FAILED = "failed"
     INTERRUPTED = "interrupted"
@@ -165,22 +177,42 @@ class Agent:
     make_room: Callable[[list[Message], bool], bool] = _no_room
     # Called after an empty reply, to append a message that asks again. Without it, an empty reply is an answer.
     ask_again: Callable[[], None] | None = None
+    # Called when one call keeps failing, with its tool and the count, to append a message that says so.
+    point_out: Callable[[str, int], None] = lambda tool, times: None
     # Everything spent so far, also where `run` has raised.
     usage: Usage = field(default_factory=Usage)
+    # Of the `run` in progress.
+    turns: int = 0
+    _fresh_before: int = 0
+
+    @property
+    def turns_left(self) -> int | None:
+        return None if self.limits.turns is None else max(0, self.limits.turns - self.turns)
+
+    @property
+    def tokens_left(self) -> int | None:
+        spent = self.usage.fresh_tokens - self._fresh_before
+        return None if self.limits.tokens is None else max(0, self.limits.tokens - spent)
 
     def run(self, messages: list[Message]) -> Outcome:
         """Appends to `messages`, which stay valid to send however this ends. Raises ModelError."""
-        limits, fresh_before = self.limits, self.usage.fresh_tokens
-        turns, text, was_empty = 0, "", False
+        self.turns, self._fresh_before = 0, self.usage.fresh_tokens
+        text, was_empty, rut = "", False, Rut()
         while True:
-            if limits.turns is not None and turns >= limits.turns:
-                return Outcome(RunStatus.TURN_LIMIT, text, turns)
-            if limits.tokens is not None and self.usage.fresh_tokens - fresh_before >= limits.tokens:
-                return Outcome(RunStatus.TOKEN_LIMIT, text, turns)
-            turns += 1
-            reply = self._ask(messages, may_call_tools=not (self.answer_on_last_turn and turns == limits.turns))
+            if self.turns_left == 0:
+                return Outcome(RunStatus.TURN_LIMIT, text, self.turns)
+            if self.tokens_left == 0:
+                return Outcome(RunStatus.TOKEN_LIMIT, text, self.turns)
+            self.turns += 1
+            reply = self._ask(messages, may_call_tools=not (self.answer_on_last_turn and self.turns_left == 0))
             text = reply.message.text
             self._take(reply, messages)
+            if reply.message.calls:
+                tool, times = rut.follow(reply.message.calls, messages[-1].results)
+                if times >= STOP_AT:
+                    return Outcome(RunStatus.STUCK, text, self.turns)
+                if times >= TELL_AT:
+                    self.point_out(tool, times)
             is_empty = reply.stop == Stop.END and not text.strip()
             if is_empty and self.ask_again:
                 if was_empty:
@@ -189,7 +221,7 @@ class Agent:
                     )
                 self.ask_again()
             elif reply.stop in _STATUS_OF_STOP:
-                return Outcome(_STATUS_OF_STOP[reply.stop], text, turns, reply.schema_withheld)
+                return Outcome(_STATUS_OF_STOP[reply.stop], text, self.turns, reply.schema_withheld)
             was_empty = is_empty
 
     def _ask(self, messages: list[Message], may_call_tools: bool) -> Reply:

@@ -12,13 +12,14 @@ from harness.harvester.report import Report
 from harness.harvester.run import Progress
 from harness.instance.instance import Instance, InstanceKind, InstanceStatus
 from harness.loop.agent import RunStatus
+from harness.operations.equipment import upper_tools
 from harness.operations.harvests import harvest
 from harness.operations.workspace import Flags, Selection, spawn, writer
 from harness.providers.model import Model
 from harness.soul.soul import Soul
 
 # An agent has worked, whether or not it finished.
-_WORTH_HARVESTING = (RunStatus.DONE, RunStatus.TURN_LIMIT, RunStatus.TOKEN_LIMIT, RunStatus.TRUNCATED)
+_WORTH_HARVESTING = (RunStatus.DONE, RunStatus.TURN_LIMIT, RunStatus.TOKEN_LIMIT, RunStatus.TRUNCATED, RunStatus.STUCK)
 
 # How the harvest after a run ended, or None where there was none. A failure is not raised: the run's answer stands.
 Harvested = Report | SoulError | KeyboardInterrupt | None
@@ -59,7 +60,7 @@ def run(
 ) -> tuple[RunReport, Harvested]:
     """The agent works inside `watching`, with the `options` of a session. Then its notes are harvested."""
     with watching or nullcontext():
-        report = run_instance(soul, instance, model, message, **options)
+        report = run_instance(soul, instance, model, message, equip=upper_tools, **options)
     return report, _harvest(soul, instance, progress) if harvests and report.status in _WORTH_HARVESTING else None
 
 

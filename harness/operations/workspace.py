@@ -11,7 +11,7 @@ from harness.base.config import Settings
 from harness.base.errors import ConfigError, NotFoundError, UnreadableError, UsageError
 from harness.base.project import Project
 from harness.base.workspace import Workspace
-from harness.instance.instance import Instance, InstanceStatus
+from harness.instance.instance import Instance, InstanceKind, InstanceStatus
 from harness.instance.notes import instances_of, note_files, read_notes
 from harness.instance.receipts import NoteStatus, pending_files, read_receipt
 from harness.soul.soul import Soul
@@ -113,11 +113,13 @@ def init_workspace(workspace: Workspace) -> bool:
     return is_adoption
 
 
-def configure(workspace: Workspace | None, name: str, raw: str | None) -> tuple[str | int | None, Path]:
+def configure(
+    workspace: Workspace | None, name: str, raw: str | None, *, removes: bool = False
+) -> tuple[str | int | None, Path]:
     """Saves a setting in the workspace's file, else the person's own. None removes it. Returns value and file."""
     value = None if raw is None else config.parse_setting(name, raw, "flag")
     if workspace:
-        if value is not None and config.needs_trust(name, value):
+        if value is not None and not removes and config.needs_trust(name, value):
             raise UsageError(f"A workspace may not set {name} to {value!r}.", "Leave out --workspace.")
         if config.is_another_tools(workspace.config_path):
             raise ConfigError(
@@ -126,12 +128,29 @@ def configure(workspace: Workspace | None, name: str, raw: str | None) -> tuple[
             )
         workspace.create()
     path = workspace.config_path if workspace else config.user_config_path()
-    config.save_setting(path, name, value)
+    config.save_setting(path, name, value, removes=removes)
     return value, path
 
 
 def spawn(soul: Soul, project: Project, task: str, **record: Any) -> Instance:
     return Instance.create(soul.workspace, soul.name, project, task, soul_commit=soul.head(), **record)
+
+
+def latest_instance(selected: Selection, *, resumable: bool = False) -> Instance:
+    """The run or chat that last worked in this project, of any soul unless one is named. Never a child."""
+    workspace, project = selected.workspace, selected.project
+    own = [
+        each
+        for each in instances_of(workspace, selected.soul_name and workspace.pick_soul(selected.soul_name))
+        if (each.kind in (InstanceKind.RUN, InstanceKind.CHAT) or each.record.get("model"))
+        and not each.record.get("parent")
+        and not (resumable and (each.is_incognito or each.record.get("status") == InstanceStatus.RETIRED))
+        and each.project
+        and each.project.path == project.path
+    ]
+    if not own:
+        raise NotFoundError(f"No run or chat has worked in {project.path}.", "Give an id. `soul ls` lists them all.")
+    return max(own, key=lambda each: each.last_worked)
 
 
 def list_instances(workspace: Workspace, soul_name: str | None, *, retired: bool) -> list[dict[str, Any]]:
@@ -162,7 +181,7 @@ def _describe(instance: Instance) -> dict[str, Any]:
     return {
         "instance": instance.id,
         "path": str(instance.path),
-        **{key: instance.record.get(key) for key in ("soul", "kind", "project", "model", "created", "usage")},
+        **{key: instance.record.get(key) for key in ("soul", "kind", "project", "model", "created", "usage", "parent")},
         "status": instance.status,
         "notes": len(note_files(instance)),
         "pending": len(pending_files(instance)),

@@ -65,7 +65,7 @@ class FencedSandbox(Sandbox):
 class FencedSession(Session):
     def __init__(self, soul: Soul, instance: Instance, model: Model, flags: Mapping[str, Any], fence: Fence) -> None:
         super().__init__(soul, instance, model, flags=flags)
-        self.sandbox = self._toolbox.sandbox = FencedSandbox(instance, soul.settings(flags).text("sandbox"), fence)
+        self.sandbox = self.toolbox.sandbox = FencedSandbox(instance, soul.settings(flags).text("sandbox"), fence)
 
 
 class SetupError(SoulError):

@@ -16,7 +16,7 @@ from harness.base.text import count, printable
 from harness.chat.chat import Chat
 from harness.cli.output import say, style, table
 from harness.cli.views import personal
-from harness.cli.views.live import can_ask
+from harness.cli.views.question import can_ask
 from harness.operations import curation, decisions
 from harness.search.index import Index
 from harness.soul.identity import outline

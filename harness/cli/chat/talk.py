@@ -19,7 +19,8 @@ from harness.cli.chat.slash import COMMANDS, Slash
 from harness.cli.failures import report_failure
 from harness.cli.output import say, style
 from harness.cli.views import personal
-from harness.cli.views.live import LiveView, ask_at_terminal, can_ask, handling_stops
+from harness.cli.views.live import LiveView, handling_stops
+from harness.cli.views.question import ask_at_terminal, can_ask
 from harness.loop.agent import RunStatus
 from harness.soul.soul import Soul
 

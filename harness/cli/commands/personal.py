@@ -12,7 +12,7 @@ from harness.cli.context import Context, command
 from harness.cli.options import takes_free_text
 from harness.cli.output import print_json, say, style
 from harness.cli.views import personal
-from harness.cli.views.live import can_ask
+from harness.cli.views.question import can_ask
 
 
 @takes_free_text

@@ -18,7 +18,8 @@ from harness.cli.failures import INTERRUPTED
 from harness.cli.options import instance_ids, model_option, number_option
 from harness.cli.output import print_json, progress, say, style, warn
 from harness.cli.views.harvest import show_report, show_waiting
-from harness.cli.views.live import LiveView, ask_at_terminal, can_ask, handling_stops
+from harness.cli.views.live import LiveView, handling_stops
+from harness.cli.views.question import ask_at_terminal, can_ask
 from harness.harvester.report import Report
 from harness.instance.instance import Instance
 from harness.instance.notes import note_files
@@ -31,6 +32,7 @@ _ENDINGS = {
     RunStatus.DONE: (0, ""),
     RunStatus.TURN_LIMIT: (3, "Stopped at the limit on turns (--max-turns)."),
     RunStatus.TOKEN_LIMIT: (3, "Stopped at the limit on tokens (--max-tokens)."),
+    RunStatus.STUCK: (3, "Stopped, because the model kept repeating a call that fails."),
     RunStatus.TRUNCATED: (3, "The answer was cut off at the limit on the length of a reply."),
     RunStatus.REFUSED: (1, "The model declined to go on."),
     RunStatus.FAILED: (1, "The run failed, and its work so far is kept."),

@@ -78,16 +78,23 @@ def use(context: Context, name: str) -> None:
     "--workspace", "in_workspace", is_flag=True, help="Change the workspace's harness.yaml, not your own config."
 )
 def config(context: Context, words: tuple[str, ...], unset: bool, in_workspace: bool) -> None:
-    """Show each setting and where it comes from, or set NAME to VALUE in your own config."""
+    """Show each setting and where it comes from, or set NAME to VALUE in your own config.
+
+    For a list, such as allow, VALUE is added to it, and `--unset NAME VALUE` takes it out again.
+    """
     # `config set NAME VALUE` is what many people will type.
     if words[:1] in (("set",), ("get",), ("unset",), ("list",)):
         unset, words = unset or words[0] == "unset", words[1:]
     if len(words) == 1 and "=" in words[0]:
         words = tuple(words[0].split("=", 1))
-    if len(words) > 2 or (unset and len(words) != 1):
+    is_list = bool(words) and require_setting(words[0]).is_list
+    if len(words) > 2 or (unset and len(words) != 1 and not is_list):
         raise UsageError("That is not a way to call config.", "Use: soul config [NAME [VALUE]], or --unset NAME.")
-    if words:
-        require_setting(words[0])
+    if is_list and len(words) == 2:
+        item, path = configure(context.workspace if in_workspace else None, *words, removes=unset)
+        done = f"Removed `{item}` from" if unset else f"Added `{item}` to"
+        context.answer({"name": words[0], "value": item, "path": str(path)}, f"{done} {words[0]} in {path}.")
+        return
     if unset or len(words) == 2:
         _save(context, words[0], None if unset else words[1], in_workspace)
         return
