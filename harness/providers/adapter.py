@@ -18,7 +18,7 @@ from time import sleep
 from typing import Any
 
 from harness.base import notices
-from harness.providers.endpoint import Endpoint
+from harness.providers.endpoint import Effort, Endpoint
 from harness.providers.failures import LONGEST_WAIT, failure, wait_after
 from harness.providers.messages import Json, Message, Native, Reply, Request, Stop, ToolCall, Usage, new_call_id
 from harness.providers.model import ModelError, Progress, RejectedError, Retrying, TextDelta, TransientError, ignore
@@ -28,6 +28,8 @@ from harness.providers.think_tags import ThinkTags, answer_in
 # A server that sends only keep-alives is never silent, so a whole reply has a deadline too: this many timeouts.
 TIMEOUTS_PER_REPLY = 6
 _IMPORTING = threading.Lock()
+# "Thinking" and "reasoning" alone more often blame what an earlier reply brought back.
+_BLAMES_EFFORT = re.compile(r"effort|adaptive|disabled|\bthink\b|(support|parameter\W*) '?(thinking|reasoning)\b", re.I)
 
 CUT_OFF = "The reply reached its length limit inside this call, so it did not run. Send it again in smaller pieces."
 SCHEMA_IN_WORDS = "Your final answer, once you need no more tools, is only JSON that fits this schema:\n"
@@ -98,13 +100,16 @@ class Adapter(ABC):
     def named_in(self, complaint: str) -> list[str]:
         return [name for name in self.optional_fields if re.search(rf"\b{name}\b", complaint)]
 
+    def effort(self, refused: Set[str]) -> Effort | None:
+        return None if "effort" in refused else self.endpoint.effort
+
     def complete(self, request: Request, progress: Progress = ignore) -> Reply:
         request = replace(request, max_output_tokens=request.max_output_tokens or self.endpoint.reply_tokens)
         withheld = bool(self.schema_blocks_tools and request.schema and request.tools and request.may_call_tools)
         if withheld:
             system = [*request.system, SCHEMA_IN_WORDS + encode(request.schema).decode()]
             request = replace(request, system=system, schema=None)
-        spent, refused, failures = Usage(), self._refused, 0
+        spent, refused, failures, effort_refusal = Usage(), self._refused, 0, ""
         while True:
             draft = PartialReply()
             try:
@@ -116,11 +121,17 @@ class Adapter(ABC):
                     if not untried:
                         raise
                     refused |= {untried[0]}
+                    effort_refusal = error.message if untried[0] == "effort" else effort_refusal
                 else:
                     failures += 1
                     self._wait_or_raise(error, failures, progress)
                 continue
             self._refused |= refused
+            if effort_refusal:
+                notices.warn(
+                    f"{self.name} does not take reasoning_effort {self.endpoint.effort}, so it goes on without. "
+                    f"Choose another level, or unset it. ({effort_refusal})"
+                )
             assert draft.stop
             stop = Stop.TOOLS if message.calls else Stop.END if draft.stop == Stop.TOOLS else draft.stop
             size = draft.usage.input_tokens + draft.usage.output_tokens
@@ -132,7 +143,10 @@ class Adapter(ABC):
         if any(message.native for message in request.messages):
             blamed = any(word in complaint for word in ("thinking", "reasoning", "signature", "encrypted"))
             features.insert(0 if blamed else len(features), "native")
-        return self.named_in(complaint) + features
+        features = self.named_in(complaint) + features
+        if self.endpoint.effort:
+            features.insert(0 if _BLAMES_EFFORT.search(complaint) else len(features), "effort")
+        return features
 
     def _wait_or_raise(self, error: ModelError, failures: int, progress: Progress) -> None:
         if not isinstance(error, TransientError) or failures > self.endpoint.retries:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from harness.providers.adapter import Adapter, PartialReply
+from harness.providers.endpoint import Effort
 from harness.providers.messages import Json, Message, Request, Stop, Usage
 from harness.providers.model import ContextOverflowError, TextDelta, TransientError
 from harness.providers.structured import strict_schema
@@ -51,6 +52,12 @@ class AnthropicMessages(Adapter):
         if request.schema:
             schema = strict_schema(request.schema, all_required=False)
             body["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
+        if (effort := self.effort(refused)) == Effort.NONE:
+            body["thinking"] = {"type": "disabled"}
+        elif effort:
+            # Before Sonnet 5.5, a model thinks only when it is asked to.
+            body["thinking"] = {"type": "adaptive"}
+            body.setdefault("output_config", {})["effort"] = Effort.LOW if effort == Effort.MINIMAL else effort
         return body
 
     def items(self, message: Message, native: list[Json] | None) -> list[Json]:

@@ -36,6 +36,9 @@ class ChatCompletions(Adapter):
         if "reasoning_effort" in refused:
             # OpenAI's own models take tools through this API only with reasoning off.
             body["reasoning_effort"] = "none"
+        elif effort := self.effort(refused):
+            is_openrouter = self.name.startswith("openrouter/")
+            body |= {"reasoning": {"effort": effort}} if is_openrouter else {"reasoning_effort": effort}
         if self.name.startswith("openrouter/anthropic/") and "cache_control" not in refused:
             body["cache_control"] = {"type": "ephemeral"}
         if request.system:

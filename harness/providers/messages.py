@@ -63,6 +63,8 @@ class Message:
     calls: tuple[ToolCall, ...] = ()
     results: tuple[ToolResult, ...] = ()
     native: Native | None = None
+    # To a provider the harness is the user, but what it says is not the person's words.
+    is_harness: bool = field(default=False, compare=False)
     # Kept by `encode_history`, so that a long history is not encoded again at every turn.
     encoded: dict[str, tuple[bytes, str]] = field(default_factory=dict, init=False, compare=False, repr=False)
 

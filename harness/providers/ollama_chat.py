@@ -12,7 +12,7 @@ from harness.base import notices
 from harness.base.text import estimate_tokens
 from harness.providers.adapter import Adapter, Items, PartialReply, result_text
 from harness.providers.chat_completions import ChatCompletions
-from harness.providers.endpoint import Endpoint
+from harness.providers.endpoint import Effort, Endpoint
 from harness.providers.failures import failure
 from harness.providers.messages import Json, Message, Reply, Request, Stop, Usage
 from harness.providers.model import ContextOverflowError, ModelError, Progress, Retrying, TextDelta, ignore
@@ -22,6 +22,7 @@ _SMALLEST_CONTEXT = 8192
 _ROOM_FOR_A_REPLY = 8192
 _UNKNOWN_CONTEXT = 131_072
 _FIRST_TO_REFUSE = (0, 12, 6)
+_THINK = {Effort.NONE: False, Effort.MINIMAL: Effort.LOW, Effort.XHIGH: Effort.HIGH, Effort.MAX: Effort.HIGH}
 _NO_MEMORY = re.compile(r"more system memory|out of memory|unable to allocate", re.IGNORECASE)
 
 
@@ -107,6 +108,8 @@ class OllamaChat(Adapter):
         limit = {"num_predict": request.max_output_tokens} if request.max_output_tokens else {}
         body: Json = {"model": self.endpoint.model_id, "stream": True, "truncate": False, "shift": False}
         body["options"] = {"num_ctx": request.context_tokens, **limit}
+        if effort := self.effort(refused):
+            body["think"] = _THINK.get(effort, effort)
         if request.system:
             body["messages"] = [{"role": "system", "content": "\n\n".join(request.system)}]
         if request.tools and request.may_call_tools:

@@ -25,6 +25,8 @@ class OpenAIResponses(Adapter):
         if "include" not in refused:
             # OpenAI sends it unasked, and Azure does not.
             body["include"] = ["reasoning.encrypted_content"]
+        if effort := self.effort(refused):
+            body["reasoning"] = {"effort": effort}
         if request.system:
             body["instructions"] = "\n\n".join(request.system)
             if "prompt_cache_key" not in refused:

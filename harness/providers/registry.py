@@ -44,11 +44,13 @@ def default_model() -> str | None:
     return None
 
 
-def open_model(spec: str, *, retries: int = 3, timeout: float = 300.0, reply_tokens: int = 0) -> "Model":
-    """`timeout` is the seconds of silence after which an attempt has stalled."""
+def open_model(
+    spec: str, *, retries: int = 3, timeout: float = 300.0, reply_tokens: int = 0, effort: str | None = None
+) -> "Model":
+    """`timeout` is the seconds of silence after which an attempt has stalled. With no `effort`, none is sent."""
     from harness.providers.anthropic_messages import AnthropicMessages
     from harness.providers.chat_completions import ChatCompletions
-    from harness.providers.endpoint import Endpoint
+    from harness.providers.endpoint import Effort, Endpoint
     from harness.providers.ollama_chat import OllamaChat
     from harness.providers.openai_responses import OpenAIResponses
 
@@ -66,8 +68,12 @@ def open_model(spec: str, *, retries: int = 3, timeout: float = 300.0, reply_tok
         raise ConfigError(f"The model {spec} needs a key.", f"Set {provider.key_variable}{other}.")
     if not (key.isascii() and key.isprintable()):
         raise ConfigError(f"{provider.key_variable} holds characters that no key has.", "Copy the key again.")
+    try:
+        level = Effort(effort.lower()) if effort else None
+    except ValueError:
+        raise ConfigError(f"{effort!r} is no reasoning_effort.", f"Write one of: {', '.join(Effort)}.") from None
     endpoint = Endpoint(
-        f"{name}/{model_id}", model_id, url, provider.key_variable, key, retries, timeout, reply_tokens or None
+        f"{name}/{model_id}", model_id, url, provider.key_variable, key, retries, timeout, reply_tokens or None, level
     )
     adapters = {"anthropic": AnthropicMessages, "openai": OpenAIResponses, "ollama": OllamaChat}
     adapter: Callable[[Endpoint], Model] = adapters.get(name) or ChatCompletions

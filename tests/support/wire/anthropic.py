@@ -26,7 +26,12 @@ def thinking_for(body, earlier):
 
 def parse(seen):
     body = seen.body
-    only_keys(body, "model max_tokens messages system tools tool_choice stream cache_control output_config", "body")
+    fields = "model max_tokens messages system tools tool_choice stream cache_control output_config thinking"
+    only_keys(body, fields, "body")
+    config = body.get("output_config", {})
+    only_keys(config, "format effort", "output_config")
+    require(config.get("effort", "low") in ("low", "medium", "high", "xhigh", "max"), "output_config.effort is invalid")
+    require(body.get("thinking") in (None, {"type": "adaptive"}, {"type": "disabled"}), "thinking.type is invalid")
     require(isinstance(body.get("max_tokens"), int), "max_tokens is required")
     require(json.dumps(body).count('"cache_control": {') <= 4, "at most 4 blocks may have cache_control")
     require(all(part["text"].strip() for part in body.get("system", ())), "system: text must not be empty")
@@ -38,8 +43,8 @@ def parse(seen):
     choice = body.get("tool_choice", {"type": "auto"})["type"]
     require(choice in ("auto", "none"), "a forced tool_choice is not supported")
     seen.may_call_tools = choice == "auto"
-    if "output_config" in body:
-        seen.schema = body["output_config"]["format"]["schema"]
+    if "format" in config:
+        seen.schema = config["format"]["schema"]
         check_strict_schema(seen.schema, all_required=False)
     for place, message in enumerate(body["messages"]):
         _parse_message(seen, place, message)

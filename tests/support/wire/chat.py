@@ -4,7 +4,15 @@ import json
 
 from tests.support.script import Call, Turn
 from tests.support.wire.responses import error, key
-from tests.support.wire.rules import check_strict_schema, check_tool, described_schema, only_keys, pieces, require
+from tests.support.wire.rules import (
+    OPENAI_EFFORTS,
+    check_strict_schema,
+    check_tool,
+    described_schema,
+    only_keys,
+    pieces,
+    require,
+)
 from tests.support.wire.vendors import OllamaCompatible, Plain
 
 __all__ = ["error", "key"]
@@ -17,7 +25,9 @@ FIELDS = "model messages tools tool_choice stream stream_options response_format
 
 def parse(seen):
     body, vendor = seen.body, seen.vendor or Plain()
-    only_keys(body, f"{FIELDS} reasoning_effort", "body")
+    only_keys(body, f"{FIELDS} {vendor.effort_field}", "body")
+    effort = body.get("reasoning", {}).get("effort") or body.get("reasoning_effort", "low")
+    require(effort in OPENAI_EFFORTS, "reasoning_effort is invalid")
     require(body.get("tools") != [] and ("tools" in body or "tool_choice" not in body), "tools must not be empty")
     for tool in body.get("tools", ()):
         check_tool(tool["function"]["name"], tool["function"]["parameters"])

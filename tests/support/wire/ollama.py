@@ -24,7 +24,8 @@ def pages(context):
 
 def parse(seen):
     body = seen.body
-    only_keys(body, "model messages tools stream format options truncate shift", "body")
+    only_keys(body, "model messages tools stream format options truncate shift think", "body")
+    require(body.get("think", True) in (True, False, "low", "medium", "high"), "invalid think value")
     for tool in body.get("tools", ()):
         check_tool(tool["function"]["name"], tool["function"]["parameters"])
         seen.tools.append(tool["function"]["name"])

@@ -3,7 +3,15 @@
 import json
 
 from tests.support.script import Call, Turn
-from tests.support.wire.rules import check_strict_schema, check_tool, only_keys, pieces, require, signature
+from tests.support.wire.rules import (
+    OPENAI_EFFORTS,
+    check_strict_schema,
+    check_tool,
+    only_keys,
+    pieces,
+    require,
+    signature,
+)
 
 PATH = "/v1/responses"
 OVERFLOW = ("Your input exceeds the context window of this model.", "context_length_exceeded")
@@ -25,7 +33,8 @@ def reasoning_for(body, earlier):
 def parse(seen):
     body = seen.body
     fields = "model input instructions tools tool_choice stream store text max_output_tokens prompt_cache_key include"
-    only_keys(body, fields, "body")
+    only_keys(body, f"{fields} reasoning", "body")
+    require(body.get("reasoning", {"effort": "low"})["effort"] in OPENAI_EFFORTS, "reasoning.effort is invalid")
     require(body.get("store") is False, "store must be false, or the conversation is kept for 30 days")
     seen.system = body.get("instructions", "")
     for tool in body.get("tools", ()):

@@ -5,6 +5,7 @@ import json
 import re
 
 LIMIT_KEYWORDS = {"minimum", "maximum", "minLength", "maxLength", "maxItems", "multipleOf", "oneOf", "default"}
+OPENAI_EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 
 class Rejected(Exception):

@@ -14,6 +14,7 @@ class Plain:
     """llama.cpp and vLLM take back what they sent, or nothing."""
 
     fields = "reasoning_content"
+    effort_field = "reasoning_effort"
 
     def thinking(self, body):
         return [{self.fields: piece} for piece in pieces(THOUGHT)]
@@ -27,6 +28,13 @@ class Plain:
 
 class OllamaCompatible(Plain):
     fields = "reasoning"
+
+
+class OpenAI(Plain):
+    def complaint(self, body):
+        if "tools" in body and body.get("reasoning_effort") != "none":
+            return Fail(400, "Function tools need reasoning_effort to be 'none' on this endpoint.", None)
+        return None
 
 
 class Groq(Plain):
@@ -72,6 +80,7 @@ class OpenRouter(Plain):
     """In front of Claude, whose signature holds for a whole block after an unchanged conversation."""
 
     fields = "reasoning reasoning_details"
+    effort_field = "reasoning"
     block = (("type", "reasoning.text"), ("format", "anthropic-claude-v1"), ("index", 0))
 
     def thinking(self, body):
