@@ -55,8 +55,7 @@ class Sitting:
 
     def summarise_if_due(self, at: int, keep: int) -> None:
         """The summary is written while the person reads and types."""
-        conversation = self.session.conversation
-        if len(conversation.messages) - conversation.start >= at:
+        if len(self.session.conversation.spoken()) >= at:
             self._summarised.clear()
             threading.Thread(target=self._summarise, args=(min(keep, at - 1),), daemon=True).start()
 

@@ -65,38 +65,35 @@ def test_a_bad_line_is_named_and_the_chat_goes_on():
 
 
 @pytest.mark.parametrize("api", APIS)
-def test_a_summary_at_any_boundary_keeps_calls_identity_and_notes(api, the_soul, project, monkeypatch):
+def test_a_summary_counts_only_talk_and_keeps_the_last_turn_identity_and_notes(api, the_soul, project, monkeypatch):
     def companion(seen):
         if seen.last.role == "tool":
             return "Seen."
         return [call("read_file", path="README.md"), call("capture", text="The README is short.")]
 
     soul("remember", "I prefer tea")
-    flags = {"summarise_at": 8, "reflect_every": 100}
+    flags = {"summarise_at": 6, "summarise_keep": 0, "reflect_every": 100}
     with ModelServer(api, cast(companion=companion)) as server:
         server.export(monkeypatch)
         talk = Chat(the_soul, Project.at(project), flags=flags)
-        # An exchange is four messages, so these put the boundary before, inside and after each of two.
-        for keep in (7, 7, 6, 5, 4, 3, 2, 1, 0):
-            flags["summarise_keep"] = keep
+        for _ in range(4):
             talk.send("Look.")
-            flags["summarise_at"] = min(8, keep + 2)
-        talk.send("Look.")
         talk.sitting.finish_summary(), talk.sitting.leave()
     # The server has refused any request in which a call and its result were parted.
     requests, summaries = asked_of(server, "companion"), asked_of(server, "summariser")
-    assert len(summaries) == 9 and all("The story so far." in seen.turns[0].text for seen in requests[4:])
+    assert len(summaries) == 1 and ["The story so far." in seen.text for seen in requests] == [False] * 6 + [True] * 2
+    assert len(requests[6].results) == 2 and "(none)" not in requests[6].turns[0].text
     assert {seen.system for seen in requests} == {requests[0].system} and "I prefer tea" in requests[0].system
     assert not any("# Identity" in seen.text for seen in summaries)
-    assert len(list(read_notes(talk.instance))) == 10
+    assert len(list(read_notes(talk.instance))) == 4
 
 
 def test_size_also_brings_a_summary_and_a_failed_one_loses_nothing(monkeypatch):
     monkeypatch.setenv("SOUL_CONTEXT_TOKENS", "4000")
     assert asked_of(chat("word " * 2000, "And then?")[1], "summariser")
     monkeypatch.delenv("SOUL_CONTEXT_TOKENS"), monkeypatch.setenv("SOUL_SUMMARISE_AT", "2")
-    result, server = chat("One.", "Two.", script=cast(summariser=Fail(401)))
-    assert "The summary failed" in result.err and asked_of(server, "companion")[-1].user_texts == ["One.", "Two."]
+    result, server = chat("A.", "B.", "C.", script=cast(summariser=Fail(401)))
+    assert "The summary failed" in result.err and asked_of(server, "companion")[-1].user_texts == ["A.", "B.", "C."]
 
 
 def test_an_edit_to_the_soul_applies_at_the_next_turn(the_soul):
