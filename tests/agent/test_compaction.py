@@ -85,7 +85,7 @@ def test_the_summary_runs_on_and_a_failed_one_loses_nothing(project):
 
 
 def test_a_turn_that_fills_the_context_keeps_the_request_word_for_word_through_every_summary(project):
-    request = "Read the ledger, and mind the cents. " + "Be exact. " * 1300
+    request = "Read the ledger, and mind the cents." + " Be exact." * 1300
     with ModelServer("chat", working("Hello.", *[READ] * 12, "All read.")) as server:
         soul, instance = new_instance(project)
         options = {"flags": {"context_tokens": 8000, "max_turns": 6}}
