@@ -10,6 +10,7 @@ from harness.base.config import Settings
 from harness.base.errors import NotFoundError, UsageError
 from harness.base.project import Project
 from harness.base.text import count, estimate_tokens, one_line, printable
+from harness.formats import skill_keys
 from harness.formats.entry import Entry, EntryKind, is_skill_path, section_of
 from harness.instance.capture import Origin, capture
 from harness.instance.hints import hints_for
@@ -47,8 +48,10 @@ class Memory:
     def project(self) -> Project | None:
         return self._project.with_root() if self._project else None
 
-    def prompt(self, task: str) -> Prompt:
-        prompt = build_prompt(self.soul, self.project, task, self.settings, progress=self._progress)
+    def prompt(self, task: str, *, with_surroundings: bool = True) -> Prompt:
+        prompt = build_prompt(
+            self.soul, self.project, task, self.settings, progress=self._progress, with_surroundings=with_surroundings
+        )
         record_served(self.instance, prompt.recalled, Use.GIVEN)
         embed_in_background(self.soul)
         return prompt
@@ -73,19 +76,25 @@ class Memory:
         if (self.soul.path / path).is_dir():
             return self._listing(path)
         owner = "/".join([*path.split("/")[:2], "SKILL.md"]) if path.startswith("skills/") else path
-        entry = excerpts.servable(self.soul, owner, self.project)
+        # A skill that only a person may invoke needs its files once they have.
+        was_invoked = path != owner and owner in recorded(self.instance, Use.OPENED)
+        entry = excerpts.servable(self.soul, owner, self.project, with_manual=was_invoked)
         record_served(self.instance, [owner], Use.OPENED)
         if path != owner:
             return printable(self.soul.read(path))
-        text = excerpts.whole(self.soul, entry, self.project)
-        return f"{text}\n\n{self._resources(entry)}".rstrip() if entry.is_skill else text
+        if not entry.is_skill:
+            return excerpts.whole(self.soul, entry, self.project)
+        body = skill_keys.filled(entry, (self.soul.path / owner).parent)
+        commands = excerpts.wording(self.soul, "skill-commands") if skill_keys.has_inline_commands(entry) else ""
+        text = excerpts.whole(self.soul, entry.changed(body), self.project)
+        return "\n\n".join(filter(None, (commands, text, self._resources(entry))))
 
     def load_skill(self, name: str) -> str:
         folder = name.strip().removeprefix("skills/").removesuffix("/SKILL.md").strip("/")
         path = f"skills/{folder}/SKILL.md"
         with Index(self.soul) as index:
             known = [hit.path for hit in index.of_kind(EntryKind.SKILL, self.project)]
-        if not is_skill_path(path) or path not in known:
+        if not (is_skill_path(path) and excerpts.still_servable(self.soul, path, self.project, with_manual=True)):
             names = ", ".join(sorted(each.split("/")[1] for each in known[:_MOST_LISTED]))
             hint = f"The skills are: {names}." if names else "This soul has no skills for this project."
             raise NotFoundError(f"There is no skill named {one_line(name, 80)!r}.", hint)
@@ -144,7 +153,7 @@ def give_feedback(
     soul: Soul, instance: Instance, project: Project | None, path: str, helped: bool, why: str
 ) -> tuple[Entry, str]:
     """Returns the entry, and where it was wrong the id of the note that says so."""
-    entry = excerpts.servable(soul, excerpts.locate(soul, path), project)
+    entry = excerpts.servable(soul, excerpts.locate(soul, path), project, with_manual=True)
     if not helped and not why.strip():
         raise UsageError("Feedback that an entry was wrong needs a reason.", "Say what is true instead.")
     note = "" if helped else capture(instance, why, origin=Origin.FEEDBACK, project=project, about=entry.path)

@@ -1,4 +1,4 @@
-"""What a project tells any agent: its AGENTS.md and CLAUDE.md files, and its skills.
+"""What a project tells any agent: its AGENTS.md and CLAUDE.md files, and the skills that are installed.
 
 They are neither the user's words nor the soul's, so they reach a transcript only where no harvest reads evidence.
 """
@@ -8,31 +8,23 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
+from harness.agent.installed_skills import InstalledSkills, Skill, say_once
 from harness.agent.page import Page
-from harness.agent.skill_copies import is_exported
 from harness.base import notices
-from harness.base.errors import SoulError, UnreadableError
+from harness.base.errors import UnreadableError
 from harness.base.files import read_text, real_path
-from harness.base.text import count, estimate_tokens, one_line, printable
-from harness.formats import marked_block, skill
-from harness.formats.entry import Entry
+from harness.base.text import count, estimate_tokens, one_line
+from harness.formats import marked_block, skill, skill_keys
 from harness.search import excerpts
 from harness.soul.anchors import not_ignored
 from harness.soul.soul import Soul
 
 _INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
-_SKILL_FOLDERS = (".agents/skills", ".claude/skills")
+# What a link may lead to. Any other file, such as .env or .git/config, was not written for an agent.
+_PROSE = (".md", ".mdc", ".txt", "rules")
 _CODE = re.compile(r"(?ms)^ *```.*?^ *```|`[^`\n]*`")
 _IMPORT = re.compile(r"(?<!\S)@(\S+\.md)\b")
-_MOST_FILES_NAMED = 50
-
-
-class ProjectSkill(NamedTuple):
-    # From the project's top.
-    folder: str
-    entry: Entry
 
 
 class ProjectFiles:
@@ -46,10 +38,7 @@ class ProjectFiles:
         self._start = [self._top, *self._folders_down_to(os.getcwd())]
 
     def for_prompt(self) -> str:
-        skills = self.skills()
-        # Claude Code's mark for a skill that is run only when a person names it.
-        listed = {name: each for name, each in skills.items() if each.entry.text("disable-model-invocation") != "true"}
-        return self._lay_out(self._start, listed)
+        return self._lay_out(self._start, self.skills())
 
     def for_paths(self, paths: Iterable[str]) -> str:
         """The instructions, not yet given, of the folders that hold these. What is no path in the project has none."""
@@ -62,33 +51,34 @@ class ProjectFiles:
         """After a summary has taken the place of what was given."""
         self._given.clear()
 
-    def skills(self) -> dict[str, ProjectSkill]:
-        """By name; by folder where the soul or another skill has that name."""
-        found: dict[str, ProjectSkill] = {}
-        places = [folder / name for folder in self._start for name in _SKILL_FOLDERS] if self._budget else []
-        for file in (file for place in places for file in sorted(place.glob("*/SKILL.md"))):
-            name, folder = file.parent.name, self._name(file.parent)
-            if name.startswith(".") or not (entry := self._read_skill(file)):
-                continue
-            if not any(each.entry == entry for each in found.values()):
-                is_taken = name in found or (self._soul.path / "skills" / name).exists()
-                found[folder if is_taken else name] = ProjectSkill(folder, entry)
-        return found
+    def installed(self) -> InstalledSkills | None:
+        return InstalledSkills(self._soul, self._top, self._start) if self._budget else None
+
+    def skills(self) -> dict[str, Skill]:
+        """Those that a model may load."""
+        if not (installed := self.installed()):
+            return {}
+        say_once(self._soul, installed.problems)
+        return {name: each for name, each in installed.by_name.items() if not each.is_manual}
 
     def open_skill(self, name: str) -> str:
-        """Empty where the project has none of that name or folder."""
-        wanted = name.strip().removesuffix("/SKILL.md").rstrip("/")
-        found = next((each for key, each in self.skills().items() if wanted in (key, each.folder)), None)
-        if not found:
+        """For a model. Empty where none of that name or folder is installed."""
+        if not (installed := self.installed()) or not (found := installed.find(name)):
             return ""
-        folder = self._top / found.folder
-        others = sorted(
-            self._name(file) for file in folder.rglob("*") if file.is_file() and file != folder / "SKILL.md"
-        )
-        files = ", ".join(others[:_MOST_FILES_NAMED] + ["…"] * (len(others) > _MOST_FILES_NAMED)) or "none"
-        return printable(self._wording("project-skill", folder=found.folder, files=files, text=found.entry.body))
+        if found.is_manual:
+            raise excerpts.only_for_a_person(name)
+        return found.text(self._soul)
 
-    def _lay_out(self, folders: Iterable[Path], skills: dict[str, ProjectSkill]) -> str:
+    def bundled_file(self, path: str) -> Path | None:
+        """The file, where it lies outside the project and belongs to a skill that the user has installed."""
+        if "\0" in path or (real := real_path(self._top / os.path.expanduser(path))).is_relative_to(self._top):
+            return None
+        installed = self.installed()
+        skills = installed.by_name.values() if installed else ()
+        is_text = real.name.lower() == "skill.md"
+        return real if any(each.holds(real) and not (each.is_manual and is_text) for each in skills) else None
+
+    def _lay_out(self, folders: Iterable[Path], skills: dict[str, Skill]) -> str:
         opening = self._wording("project")
         page = Page(max(0, self._budget - estimate_tokens(opening) - 1))
         texts = {self._name(file): text for folder in folders if self._budget for file, text in self._texts(folder)}
@@ -98,7 +88,7 @@ class ProjectFiles:
             steps[name] = page.pour(name, f'<file path="{one_line(name)}">', text, ending, "\n</file>")
         page.open("skills", self._wording("project-skills"))
         steps["skills"] = (
-            page.put("skills", name, f"- {one_line(name)}: {one_line(each.entry.description, skill.MAX_DESCRIPTION)}")
+            page.put("skills", name, f"- {one_line(name)}: {skill_keys.summary(each.entry, skill.MAX_DESCRIPTION)}")
             for name, each in skills.items()
         )
         page.take_turns(steps)
@@ -133,24 +123,15 @@ class ProjectFiles:
             notices.warn(error)
             return text
 
-    def _read_skill(self, file: Path) -> Entry | None:
-        try:
-            if not (text := self._read(file)) or is_exported(file.parent, self._soul):
-                return None
-            entry = skill.parse(f"skills/{file.parent.name}/SKILL.md", text)
-        except (SoulError, OSError) as error:
-            notices.warn(f"The agent is not given {file}: {error}")
-            return None
-        if not entry.text("description"):
-            notices.warn(f"{file} has no `description` that can be read, so its first sentence stands in. Add one.")
-        return entry
-
     def _read(self, file: Path) -> str:
         """Empty where it is missing; also, with a warning, where it cannot or may not be read."""
         if not os.path.lexists(file):
             return ""
         if not real_path(file).is_relative_to(self._top):
             notices.warn(f"The agent is not given {file}, which leads outside the project. Put a copy in the project.")
+            return ""
+        if not real_path(file).name.lower().endswith(_PROSE):
+            notices.warn(f"The agent is not given {file}, which is a link to a file that is not markdown.")
             return ""
         try:
             return read_text(file)

@@ -36,7 +36,7 @@ class SkillCopy(NamedTuple):
 
 def skills_of(soul: Soul, project: Project | None, *, is_shared: bool = False) -> list[str]:
     with Index(soul) as index:
-        skills = index.of_kind(EntryKind.SKILL, project)
+        skills = index.of_kind(EntryKind.SKILL, project, with_manual=True)
     return sorted(hit.path.split("/")[1] for hit in skills if not (is_shared and machine_of(hit.owner)))
 
 

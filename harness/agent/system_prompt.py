@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from harness.agent.page import LAST, Page, Standing, add_standing_rules, standing_text, without_unused_headings
 from harness.agent.project_files import ProjectFiles
+from harness.agent.surroundings import surroundings
 from harness.base import notices
 from harness.base.bundled import load_prompt
 from harness.base.config import Settings
@@ -171,7 +172,7 @@ def _sections(counts: dict[str, int]) -> str:
 
 
 class Prompt(NamedTuple):
-    # Who the agent is; its project and memory; what was recalled for the task. An empty part is left out.
+    # Who the agent is; its project and memory; what was recalled, and the surroundings. An empty part is left out.
     parts: list[str]
     knowledge: Knowledge
     # Estimated tokens by source.
@@ -199,7 +200,9 @@ def build_prompt(
     *,
     lexical: bool = False,
     progress: Progress | None = None,
+    with_surroundings: bool = True,
 ) -> Prompt:
+    """Another agent has a shell of its own, and is told its surroundings by its host."""
     budget = settings.number("recall_budget")
     knowledge = recall_knowledge(soul, project, task, budget, lexical=lexical, progress=progress)
     if knowledge.warning:
@@ -215,7 +218,9 @@ def build_prompt(
         "project files": ProjectFiles(soul, project.path, files_budget).for_prompt() if project else "",
         "memory.md": memory_text(soul),
     }
-    groups = (standing, slow, {"knowledge": knowledge.text})
+    # No part of their own: that would take one of the three cache marks from what is stable.
+    fast = {"knowledge": knowledge.text, "surroundings": surroundings(soul, project) if with_surroundings else ""}
+    groups = (standing, slow, fast)
     parts = ["\n\n".join(filter(None, group.values())) for group in groups]
     sizes = {source: estimate_tokens(text) for group in groups for source, text in group.items()}
     return Prompt([part for part in parts if part], knowledge, sizes)

@@ -5,7 +5,7 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.intake import host_homes as homes
+from harness.base import host_homes as homes
 
 
 class Part(Enum):

@@ -100,7 +100,8 @@ class Launch:
     def _prepare(self, mode: str) -> str:
         soul, instance = self._soul, self._instance
         # Another agent loads the project's files by itself.
-        prompt = Memory(soul, instance, soul.settings({"instructions_budget": 0})).prompt(instance.task).text
+        memory = Memory(soul, instance, soul.settings({"instructions_budget": 0}))
+        prompt = memory.prompt(instance.task, with_surroundings=False).text
         for ours, served in _TOOL_NAMES.items():
             prompt = prompt.replace(ours, served)
         prompt += "\n\n" + wording(soul, "launch", instance=instance.id, path=instance.path, skills=self._skills)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from harness.base import host_homes as homes
 from harness.base import notices
 from harness.base.errors import NotFoundError, SoulError, UnreadableError
 from harness.base.files import read_named
@@ -21,7 +22,6 @@ from harness.instance.instance import Instance, InstanceKind, InstanceStatus
 from harness.instance.notes import Note, instances_of, read_notes
 from harness.instance.receipts import write_receipt
 from harness.instance.wishes import Heard
-from harness.intake import host_homes as homes
 from harness.intake import sessions
 from harness.intake.transcripts.host_files import Source, recognise
 from harness.intake.transcripts.own_copy import Converted, convert

@@ -20,7 +20,10 @@ if TYPE_CHECKING:
     from harness.soul.soul import Soul
 
 # Part of the file's name. Raise it when the tables, the terms or the embedded passages change.
-VERSION = 6
+VERSION = 7
+
+# Stands before the scope of a skill that only a person may invoke, so that no query finds it unless it asks.
+MANUAL = "!"
 
 # Called with what is being done, how many entries are done, and how many there are.
 Progress = Callable[[str, int, int], None]
@@ -140,13 +143,17 @@ def overall_stamp(root: Path) -> str:
 
 def file_stamps(soul: "Soul") -> dict[str, str]:
     """By path. The change time, unlike the modification time, cannot be set back by a copy or an editor."""
+    from harness.formats.skill_keys import CODEX_FILE
+
     now = time.time_ns()
     stamps = {}
     for path, item in soul.entry_files():
         with suppress(OSError):
-            facts = item.stat(follow_symlinks=False)
-            recent = _is_recent(facts.st_ctime_ns, now)
-            stamps[path] = UNSETTLED if recent else f"{facts.st_ctime_ns} {facts.st_size}"
+            files = [item.stat(follow_symlinks=False)]
+            if path.startswith("skills/") and os.path.isfile(policy := Path(item).parent / CODEX_FILE):
+                files.append(policy.stat())
+            recent = any(_is_recent(each.st_ctime_ns, now) for each in files)
+            stamps[path] = UNSETTLED if recent else " ".join(f"{each.st_ctime_ns} {each.st_size}" for each in files)
     return stamps
 
 

@@ -11,10 +11,11 @@ from harness.base.errors import NotFoundError, SoulError, UnreadableError
 from harness.base.files import inside, real_path
 from harness.base.project import Project, machine_of
 from harness.base.text import estimate_tokens, has_conflict_markers, one_line, printable
+from harness.formats import skill_keys
 from harness.formats.entry import Entry, is_entry_path
 from harness.formats.interface import parse_entry
 from harness.formats.listings import is_generated
-from harness.search.index import Hit, Index, full_text
+from harness.search.index import Hit, Index, description_of, full_text
 from harness.search.shelf import SHORT_ENTRY as SHORT_ENTRY
 from harness.search.shelf import doubt_line, spell
 from harness.soul.anchors import doubts
@@ -69,8 +70,8 @@ def locate(soul: Soul, given: str) -> str:
     raise NotFoundError(f"The soul {soul.name} has no entry {one_line(given, 200)!r}.", "Search with `recall`.")
 
 
-def servable(soul: Soul, path: str, project: Project | None) -> Entry:
-    """The entry, unless it is superseded, retired, another project's or half merged."""
+def servable(soul: Soul, path: str, project: Project | None, *, with_manual: bool = False) -> Entry:
+    """The entry, unless it is superseded, retired, another project's, half merged, or a skill for a person only."""
     if not is_entry_path(path) or is_generated(path.lower()):
         raise NotFoundError(f"{path} is not a concept or a skill.", "Search with `recall`.")
     text = soul.read(path)
@@ -81,13 +82,21 @@ def servable(soul: Soul, path: str, project: Project | None) -> Entry:
         raise NotFoundError(f"{path} belongs to another project.", "Search with `recall` for what applies here.")
     if not entry.active:
         raise NotFoundError(f"{path} has been superseded or retired.", "Find the current entry with `recall`.")
+    if entry.is_skill and not with_manual and skill_keys.is_manual(entry, (soul.path / path).parent):
+        raise only_for_a_person(entry.name)
     return entry
 
 
-def still_servable(soul: Soul, path: str, project: Project | None) -> Entry | None:
+def only_for_a_person(name: str) -> SoulError:
+    return SoulError(
+        f"Only the user may invoke the skill {one_line(name, 80)}.", "Go on without it, or ask them to invoke it."
+    )
+
+
+def still_servable(soul: Soul, path: str, project: Project | None, *, with_manual: bool = False) -> Entry | None:
     """For a path from the index: the file may have changed since."""
     try:
-        return servable(soul, path, project)
+        return servable(soul, path, project, with_manual=with_manual)
     except SoulError:
         return None
 
@@ -101,7 +110,7 @@ def whole(soul: Soul, entry: Entry, project: Project | None) -> str:
 
 
 def brief(soul: Soul, entry: Entry, project: Project | None) -> str:
-    return _spell(soul, entry, project, entry.description, is_shortened=True)
+    return _spell(soul, entry, project, description_of(entry), is_shortened=True)
 
 
 class Bullets(NamedTuple):
@@ -115,7 +124,7 @@ class Bullets(NamedTuple):
 def bullets(soul: Soul, entry: Entry, project: Project | None) -> Bullets:
     summary = one_line(entry.description, 500)
     if entry.is_skill:
-        texts = [f"{entry.name}: {summary}"] * 3
+        texts = [f"{entry.name}: {skill_keys.summary(entry, 500)}"] * 3
     else:
         claim = entry.claim.removeprefix("# ").strip().replace("\n", "\n  ").replace("\n  \n", "\n")
         # After a closing fence, nothing else may stand on the line.

@@ -18,10 +18,12 @@ from harness.base.files import read_text
 from harness.base.locks import locked
 from harness.base.project import Project
 from harness.base.text import fold, has_conflict_markers, one_line, printable, shorten
-from harness.formats.entry import Entry, EntryKind, Scope, Withdrawal
+from harness.formats import skill_keys
+from harness.formats.entry import Entry, EntryKind, Scope, Withdrawal, is_skill_path
 from harness.formats.interface import parse_entry
 from harness.formats.remedy import Remedy
 from harness.search.database import (
+    MANUAL,
     UNSETTLED,
     Database,
     Progress,
@@ -68,7 +70,10 @@ _threads: dict[Path, threading.Thread] = {}
 
 
 class Index:
-    """Fresh at its first use and after each commit. `refresh` also sees edits by hand. Threads may share one."""
+    """Fresh at its first use and after each commit. `refresh` also sees edits by hand. Threads may share one.
+
+    A skill that only a person may invoke is found only `with_manual`, and by a harvest.
+    """
 
     def __init__(self, soul: Soul, progress: Progress | None = None) -> None:
         self.soul = soul
@@ -108,9 +113,11 @@ class Index:
         if self._using(lambda reader: reader.database.value("PRAGMA quick_check(1)")) != "ok":
             self.rebuild()
 
-    def search(self, query: str, project: Project | None, k: int = 5, *, lexical: bool = False) -> list[Hit]:
+    def search(
+        self, query: str, project: Project | None, k: int = 5, *, lexical: bool = False, with_manual: bool = False
+    ) -> list[Hit]:
         """The best active entries that apply to the project. Any text is a valid query."""
-        return self._search(parse_query(query), project, k, lexical)
+        return self._search(parse_query(query), project, k, lexical, with_manual=with_manual)
 
     def closest(self, query: str, project: Project | None, k: int) -> list[Hit]:
         """A quicker search, for a caller that wants only very close matches. Only words look at single sentences."""
@@ -120,14 +127,17 @@ class Index:
         """The entries that a note may repeat, refine or contradict. A note is one claim, so it is matched whole."""
         if 0 < self.backlog() <= _HARVEST_BACKLOG:
             self.embed()
-        return self._search(parse_query(text)._replace(clauses={}), project, k, lexical=False)
+        return self._search(parse_query(text)._replace(clauses={}), project, k, lexical=False, with_manual=True)
 
     def same_wording(self, text: str, project: Project | None) -> list[str]:
-        return [hit.path for hit in self._listed(project, "wording = ? ORDER BY path", text_hash(fold(text)))]
+        hits = self._listed(project, "wording = ? ORDER BY path", text_hash(fold(text)), with_manual=True)
+        return [hit.path for hit in hits]
 
-    def of_kind(self, kind: EntryKind, project: Project | None, limit: int = -1) -> list[Hit]:
+    def of_kind(
+        self, kind: EntryKind, project: Project | None, limit: int = -1, *, with_manual: bool = False
+    ) -> list[Hit]:
         """Newest first."""
-        return self._listed(project, f"kind = ? {_NEWEST_FIRST}", kind, limit)
+        return self._listed(project, f"kind = ? {_NEWEST_FIRST}", kind, limit, with_manual=with_manual)
 
     def rules(self, project: Project | None) -> list[Hit]:
         """Pinned entries, then preferences, each newest first."""
@@ -138,8 +148,8 @@ class Index:
         """Lessons, decisions and state."""
         return self._listed(project, f"kind NOT IN ('skill', 'preference') {_NEWEST_FIRST}", limit)
 
-    def everything(self, project: Project | None) -> list[Hit]:
-        return self._listed(project, f"true {_NEWEST_FIRST}", -1)
+    def everything(self, project: Project | None, *, with_manual: bool = False) -> list[Hit]:
+        return self._listed(project, f"true {_NEWEST_FIRST}", -1, with_manual=with_manual)
 
     def perishable(self) -> list[Hit]:
         """Every project's entries with anchors or a `stale_after`."""
@@ -206,18 +216,26 @@ class Index:
                 notices.warn(f"{problem} It is left out of searches; see `soul check`.")
         return self._reader
 
-    def _listed(self, project: Project | None, condition: str, *parameters: object) -> list[Hit]:
-        return self._using(lambda reader: reader.listed(project, condition, *parameters))
+    def _listed(
+        self, project: Project | None, condition: str, *parameters: object, with_manual: bool = False
+    ) -> list[Hit]:
+        return self._using(lambda reader: reader.listed(project, condition, *parameters, with_manual=with_manual))
 
     def _search(
-        self, query: Query, project: Project | None, k: int, lexical: bool, is_quick: bool = False
+        self,
+        query: Query,
+        project: Project | None,
+        k: int,
+        lexical: bool,
+        is_quick: bool = False,
+        with_manual: bool = False,
     ) -> list[Hit]:
         embedded, spare = (query._replace(clauses={}), FEW_SPARE) if is_quick else (query, SPARE)
 
         def search(reader: Reader) -> list[Hit]:
             by_words = lexical or not is_latin(query.text) or self.backlog() > SMALL_BACKLOG
             by_meaning = None if by_words else partial(self._like, reader.database, embedded)
-            return reader.search(query, project, k, by_meaning, spare)
+            return reader.search(query, project, k, by_meaning, spare, with_manual=with_manual)
 
         return self._using(search)
 
@@ -271,6 +289,10 @@ def synchronise(database: Database, soul: Soul, progress: Progress | None) -> No
             progress("Indexing words", min(start + _BATCH, len(paths)), len(paths))
 
 
+def description_of(entry: Entry) -> str:
+    return skill_keys.summary(entry, 1100) if entry.is_skill else shorten(entry.description, 1100)
+
+
 def full_text(entry: Entry) -> str:
     """Without its title, and with its description where the body does not say the same."""
     body = entry.body.removeprefix(f"# {entry.title}").strip("\n")
@@ -295,14 +317,15 @@ def _update(sql: sqlite3.Connection, soul: Soul, paths: list[str], stamps: dict[
     for path, text in zip(paths, texts, strict=True):
         content_hash = text_hash(text) if isinstance(text, str) else ""
         old = sql.execute("SELECT id, content_hash FROM entries WHERE path = ?", (os.fsencode(path),)).fetchone()
-        if old and content_hash and old[1] == content_hash:
+        # A file beside a skill's own can change who may invoke it.
+        if old and content_hash and old[1] == content_hash and not is_skill_path(path):
             sql.execute("UPDATE entries SET stamp = ? WHERE id = ?", (stamps[path], old[0]))
             continue
         vector = _remove(sql, old[0]) if old else None
         if text is not None:
             edited.append((_parse(path, text), stamps[path], content_hash, vector))
     for each in edited:
-        _insert(sql, *each)
+        _insert(sql, soul, *each)
 
 
 def _read(soul: Soul, path: str) -> str | UnreadableError | None:
@@ -335,8 +358,10 @@ def _remove(sql: sqlite3.Connection, number: int) -> _Vector | None:
     return vector
 
 
-def _insert(sql: sqlite3.Connection, entry: Entry, stamp: str, content_hash: str, vector: _Vector | None) -> None:
-    title, description = shorten(entry.title, 300), shorten(entry.description, 1100)
+def _insert(
+    sql: sqlite3.Connection, soul: Soul, entry: Entry, stamp: str, content_hash: str, vector: _Vector | None
+) -> None:
+    title, description = shorten(entry.title, 300), description_of(entry)
     body = _LINK_TARGET.sub("]", entry.body[:_LONGEST_BODY])
     cited = " ".join(str(anchor.get("path")) for anchor in entry.anchors)
     fields = (title, f"{description} {' '.join(entry.tags)} {entry.name}", f"{body} {cited}")
@@ -344,12 +369,14 @@ def _insert(sql: sqlite3.Connection, entry: Entry, stamp: str, content_hash: str
     perishable = {key: entry.fields[key] for key in ("stale_after", "anchors") if entry.fields.get(key)}
     perishable |= {"pinned": True} if entry.pinned else {}
     project = entry.project
+    scope = "" if entry.scope == Scope.GLOBAL else json.dumps(project.as_dict() if project else {})
+    is_manual = entry.is_skill and skill_keys.is_manual(entry, (soul.path / entry.path).parent)
     row = (
         os.fsencode(entry.path),
         stamp,
         content_hash,
         entry.active,
-        "" if entry.scope == Scope.GLOBAL else json.dumps(project.as_dict() if project else {}),
+        MANUAL + scope if is_manual else scope,
         one_line(entry.section),
         entry.kind,
         len(columns[2]),

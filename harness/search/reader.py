@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from harness.base import clock
 from harness.base.project import Project, is_served, machine_of
 from harness.base.workspace import Workspace
-from harness.search.database import Database, database_path, overall_stamp
+from harness.search.database import MANUAL, Database, database_path, overall_stamp
 from harness.search.ranking import Candidate, Likeness, Query, Score, Statistics, parse_query, rank
 
 # Given the ids that words found, the ids to stay hidden, and how many more to find: the likeness of each.
@@ -80,11 +80,13 @@ class Reader:
         k: int,
         by_meaning: ByMeaning | None = None,
         spare: int = SPARE,
+        *,
+        with_manual: bool = False,
     ) -> list[Hit]:
         if not self._groups or not query.terms or k < 1:
             return []
         k = min(k, _MOST_RESULTS)
-        own = self._own_scopes(project)
+        own = self._own_scopes(project, with_manual)
         foreign = json.dumps(list({scope for scope, *_ in self._groups}.difference(own)))
         holders = self.holders(query.terms)
         numbers = self._by_words(holders, foreign, spare + k, spare * _MENTIONS_EACH)
@@ -112,8 +114,11 @@ class Reader:
         """How many entries hold each term, for those that any does."""
         return dict(self._sql.execute(f"SELECT term, doc FROM vocabulary WHERE term IN {_EACH}", (json.dumps(terms),)))
 
-    def listed(self, project: Project | None, condition: str, *parameters: object) -> list[Hit]:
-        return self.select(f"+scope IN {_EACH} AND {condition}", json.dumps(self._own_scopes(project)), *parameters)
+    def listed(
+        self, project: Project | None, condition: str, *parameters: object, with_manual: bool = False
+    ) -> list[Hit]:
+        own = json.dumps(self._own_scopes(project, with_manual))
+        return self.select(f"+scope IN {_EACH} AND {condition}", own, *parameters)
 
     def select(self, condition: str, *parameters: object) -> list[Hit]:
         """Among the active entries of every project."""
@@ -132,15 +137,17 @@ class Reader:
         query = "SELECT scope, section, count(*), sum(length) FROM entries WHERE active GROUP BY scope, section"
         return self._sql.execute(query).fetchall()
 
-    def _own_scopes(self, project: Project | None) -> list[str]:
+    def _own_scopes(self, project: Project | None, with_manual: bool = False) -> list[str]:
         if project not in self._own:
-            owners = {scope: Project.from_dict(json.loads(scope)) for scope, *_ in self._groups if scope}
+            scopes = (scope.removeprefix(MANUAL) for scope, *_ in self._groups)
+            owners = {scope: Project.from_dict(json.loads(scope)) for scope in scopes if scope}
             # Finding the root commit takes a git process, which a shared remote makes needless.
             remotes = {owner and owner.remote for owner in owners.values() if not machine_of(owner)}
             is_plain = not project or not remotes or (project.remote and remotes == {project.remote})
             rooted = project.with_root() if project and not (is_plain or project.root) else project
             self._own[project] = ["", *(scope for scope, owner in owners.items() if is_served(owner, rooted))]
-        return self._own[project]
+        own = self._own[project]
+        return [*own, *(MANUAL + scope for scope in own)] if with_manual else own
 
     def _by_words(self, holders: dict[str, int], foreign: str, wanted: int, mentions: int) -> list[int]:
         """The candidates' ids. Common words cost the most and tell the least, so they are the first to be left out."""
@@ -160,6 +167,7 @@ class Reader:
 
 def _hit(row: tuple[Any, ...], score: Score | tuple[()] = ()) -> Hit:
     path, title, description, kind, section, scope, perishable, remedy = row
+    scope = scope.removeprefix(MANUAL)
     fields = json.loads(perishable or "{}") | ({"scope": "project", "project": json.loads(scope)} if scope else {})
     fields |= {"remedy": json.loads(remedy)} if remedy else {}
     return Hit(os.fsdecode(path), title, description, kind, section, fields, *score)

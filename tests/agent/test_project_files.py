@@ -148,7 +148,7 @@ def test_the_projects_skills_are_listed_and_loaded_beside_the_souls(project, the
     results, system = results_of(*(call("load_skill", name=name) for name in names))
     assert system.count("Use when cutting a release.") == 1 and "Tag the commit" not in system and "Wipes" not in system
     assert "- .claude/skills/deploy: Use it: always." in system
-    wanted = ("1. Tag the commit.", "The soul's steps.", "The project's steps.", "Wipe it.", "own are: release")
+    wanted = ("1. Tag the commit.", "The soul's steps.", "The project's steps.", "Only the user may", "are: release")
     assert all(each in result for each, result in zip(wanted, results, strict=True))
     assert ".agents/skills/release/tag.sh" in results[0]
     lines = Transcript(only_instance().transcript_path).lines()

@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from harness.base import clock
+from harness.base import host_homes as homes
 from harness.base.errors import UnreadableError
 from harness.base.files import KIB, MIB
 from harness.base.project import Project, normalise_remote
-from harness.intake import host_homes as homes
 from harness.intake.sessions import HostSession
 from harness.intake.transcripts import claude, codex, gemini, opencode
 from harness.intake.transcripts.records import Record

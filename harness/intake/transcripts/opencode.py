@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness.base.errors import UnreadableError
 from harness.base.files import json_object
-from harness.intake.host_homes import opencode_data
+from harness.base.host_homes import opencode_data
 from harness.intake.transcripts import records
 from harness.intake.transcripts.records import Record
 

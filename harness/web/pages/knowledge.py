@@ -56,7 +56,7 @@ def _doubts(visit: Visit) -> dict[str, list[str]]:
 
 def _search(index: Index, query: str) -> list[str]:
     """An agent is served one project's entries, but a person reviews all of them."""
-    hits = [hit for project in _projects(index) for hit in index.search(query, project, _MOST_HITS)]
+    hits = [hit for project in _projects(index) for hit in index.search(query, project, _MOST_HITS, with_manual=True)]
     # A search by meaning always finds something, so a hit has to be good, or share a word.
     kept = sorted((hit for hit in hits if hit.relevant or hit.matched), key=lambda hit: -hit.score)
     return list(dict.fromkeys(hit.path for hit in kept))
@@ -65,12 +65,12 @@ def _search(index: Index, query: str) -> list[str]:
 def _projects(index: Index) -> list[Project | None]:
     """Enough projects to reach every entry."""
     projects: list[Project | None] = []
-    left = set(index.titles()).difference(hit.path for hit in index.everything(None))
+    left = set(index.titles()).difference(hit.path for hit in index.everything(None, with_manual=True))
     while left:
         with suppress(NotFoundError, UnreadableError):
             if project := index.soul.entry(left.pop()).project:
                 projects.append(project)
-                left.difference_update(hit.path for hit in index.everything(project))
+                left.difference_update(hit.path for hit in index.everything(project, with_manual=True))
     return projects or [None]
 
 
