@@ -78,7 +78,7 @@ class MemoryDb:
     def refresh(self, wait: float = 2.0) -> None:
         """Never fails: what cannot be stored now is stored by the next use."""
         try:
-            self._on_disk(partial(self._update, hurried=True), wait)
+            self._on_disk(partial(self._update, needs=lambda instance: False), wait)
         except (sqlite3.Error, OSError, BusyError) as error:
             if not _is_busy(error):
                 notices.warn(f"{self.path} cannot be brought up to date: {error}. The transcripts keep everything.")
@@ -96,7 +96,7 @@ class MemoryDb:
         """The project's last messages that hold all of `words`, oldest first. A limit of 0 is none."""
 
         def read(sql: sqlite3.Connection) -> list[Said]:
-            self._update(sql, hurried=hurried)
+            self._update(sql, needs=lambda instance: not hurried and _is_of(instance, soul, project))
             folded = [word.casefold() for word in words]
             sql.create_function("holds_words", 1, lambda text: all(word in str(text).casefold() for word in folded))
             sessions = sql.execute("SELECT session_id, project FROM sessions JOIN _transcripts USING (session_id)")
@@ -140,15 +140,15 @@ class MemoryDb:
             sql.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;")
             return action(sql)
 
-    def _update(self, sql: sqlite3.Connection, *, hurried: bool) -> None:
+    def _update(self, sql: sqlite3.Connection, needs: Callable[[Instance], bool]) -> None:
         if sql.execute("PRAGMA user_version").fetchone()[0] != VERSION:
             sql.executescript(SCHEMA)  # Over another version's tables this fails, and the file is built again.
         with sql:
             sql.execute("BEGIN IMMEDIATE")
-            self._mirror(sql, hurried=hurried)
+            self._mirror(sql, needs)
 
-    def _mirror(self, sql: sqlite3.Connection, *, hurried: bool) -> None:
-        """`hurried` leaves for later the runs that would keep a person waiting."""
+    def _mirror(self, sql: sqlite3.Connection, needs: Callable[[Instance], bool]) -> None:
+        """Runs that would keep a person waiting are left for later, unless the caller `needs` them."""
         sizes = {each.id: Transcript(each.transcript_path).size for each in Instance.all(self._workspace)}
         stored = dict(sql.execute("SELECT session_id, size FROM _transcripts"))
         for gone in stored.keys() - sizes.keys():
@@ -157,7 +157,9 @@ class MemoryDb:
         room = _READ_IN_A_HURRY
         for instance in sorted(instances_of(self._workspace, None, changed), key=_started):
             size = sizes[instance.id]
-            if instance.kind == InstanceKind.CHAT or (instance.kind in _RUNS and (size <= room or not hurried)):
+            if instance.is_switched_off:
+                _drop_session(sql, instance.id)
+            elif instance.kind == InstanceKind.CHAT or (instance.kind in _RUNS and (size <= room or needs(instance))):
                 room -= 0 if instance.kind == InstanceKind.CHAT else size
                 self._session(sql, instance)
         names = self._workspace.soul_names()
@@ -193,7 +195,8 @@ class MemoryDb:
             # What the agent says to the harness's closing question is not said to the person.
             if role == "user" or (role == "harness" and "summary" not in record):
                 closing = record.get("about") == "closing"
-            if role in ("user", "assistant") and isinstance(text, str) and text.strip() and not closing:
+            is_said = not (closing or record.get("for_person"))
+            if role in ("user", "assistant") and isinstance(text, str) and text.strip() and is_said:
                 row = (instance.id, path, role, _text(redact(text, secrets)), _utc(record.get("at")))
                 sql.execute("INSERT INTO conversations VALUES (NULL, ?, ?, ?, ?, ?)", row)
         sql.execute("REPLACE INTO _transcripts VALUES (?, ?, ?, ?, ?)", (instance.id, where, size, last, closing))
@@ -203,6 +206,10 @@ class MemoryDb:
             " WHERE session_id = ?",
             (instance.id, instance.soul, instance.kind, path, model, _started(instance), instance.id),
         )
+
+
+def _is_of(instance: Instance, soul: str, project: Project) -> bool:
+    return instance.soul == soul and instance.project is not None and instance.project.matches(project)
 
 
 def _is_busy(error: Exception) -> bool:

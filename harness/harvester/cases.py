@@ -24,6 +24,7 @@ from harness.instance.receipts import held_notes, read_receipt, was_dropped
 from harness.instance.remedies import remedy_in
 from harness.instance.transcript import Line
 from harness.instance.wishes import Heard, hearings
+from harness.instance.witnesses import are_independent, family, heard_by, witness
 from harness.judges.actions import Action
 from harness.judges.protocol import Case, Neighbour, NeighbourType
 from harness.judges.verdicts import Verdict
@@ -89,9 +90,9 @@ class Screen:
         """Learns the secrets in its instance's other notes, and in the transcript around it."""
         if note.instance.id not in self._instances:
             self._instances.add(note.instance.id)
-            self._search(texts_of(note.instance))
+            self._search(text for member in family(note.instance) for text in texts_of(member))
         evidence = evidence_for(note)
-        self._search(line.text for line in evidence.window)
+        self._search([*(line.text for line in evidence.window), *evidence.hearsay])
         return evidence
 
     def _search(self, texts: Iterable[str]) -> None:
@@ -112,7 +113,9 @@ class Screen:
             return Line(line.offset, line.role, excerpt(clean, text), line.failed)
 
         if note.instance.id not in self._served:
-            self._served[note.instance.id] = frozenset(note.instance.served())
+            # What one of a family was given, it may have told the others.
+            kin = (each for each in family(note.instance) if each.soul == note.instance.soul)
+            self._served[note.instance.id] = frozenset(path for each in kin for path in each.served())
         case = Case(
             id=note.id,
             instance=note.instance.id,
@@ -128,6 +131,8 @@ class Screen:
             author=note.stamp("author"),
             lasting=bool(note.stamps.get("lasting")),
             evidence=tuple(map(shown, evidence.chosen)),
+            witness=witness(note.instance),
+            heard=heard_by(note.instance),
         )
         return Screened(note, case, evidence, self._served[note.instance.id], secrets, remedy, withheld)
 
@@ -240,7 +245,7 @@ class Neighbourhood:
                 first_sentence(text := self.screen.prepare(note).case.text, 70),
                 shorten(text, MAX_SHOWN),
                 reason=reason,
-                independent=note.instance.id != item.case.instance,
+                independent=are_independent(note.instance, item.note.instance),
             )
             for note, reason in near
             if note.id != item.case.id and (not note.project or not project or note.project.matches(project))
@@ -261,14 +266,14 @@ class _Recurrence:
             self._unread[instance].append(name)
 
     def count(self, note: Note) -> int:
-        """The project's other instances in which the same was dropped, or was noted earlier and is still pending."""
+        """The project's other witnesses whose like note was dropped, or came earlier and is still pending."""
         return len(self._orders_like(note) if note.stamp("author") == "user" else self._notes_like(note))
 
     def _orders_like(self, note: Note) -> set[str]:
         own = (hearing for hearing in hearings(note.instance) if hearing.note == note.id)
         others = (other for hearing in own for other in self._heard.elsewhere(hearing, note.project))
         # One that made no note counts too, and has no id.
-        return {other.instance for other in others if other.note < note.id}
+        return {other.witness for other in others if other.note < note.id}
 
     def _notes_like(self, note: Note) -> set[str]:
         for instance in self._unread.keys() - {note.instance.id}:
@@ -276,9 +281,9 @@ class _Recurrence:
                 if (receipt := read_receipt(other)) is None or was_dropped(receipt):
                     self._notes.add(other.text, (other, receipt is not None))
         return {
-            other.instance.id
+            witness(other.instance)
             for other, dropped in self._notes.like(note.text)
-            if other.instance.id != note.instance.id
+            if are_independent(other.instance, note.instance)
             and (dropped or other.captured < note.captured)
             and same_project(note.project, other.project)
         }

@@ -9,6 +9,7 @@ from itertools import islice
 from harness.formats.entry import SECTION_FOR_KIND, EntryKind
 from harness.harvester.authorship import NEW_LABELS, Author, linked, new_entry, retired, revised, revised_body, title_of
 from harness.harvester.report import Result, receipt_for
+from harness.harvester.sources import new_sources
 from harness.harvester.stage_types import EntryDraft, Filing, Judged, Ruling, Screened, Surroundings, Target
 from harness.instance.quotations import quotation
 from harness.judges.actions import Action
@@ -81,7 +82,9 @@ def place_new_entries(ledger: Ledger, rulings: Sequence[Ruling], sections: Secti
 def draft_entries(ledger: Ledger, ruling: Ruling, sections: Sections) -> EntryDraft | None:
     """None where the ruling changes no entry. Nothing is written here."""
     judged, item = ruling.judged, ruling.judged.item
-    sources = [note.id for note in (ruling.confirmed if ruling.was_served else [*ruling.confirmed, item.note])]
+    # What supersedes an entry does not inherit its sources.
+    known = ruling.target.entry.source_notes if ruling.target and ruling.verdict.outcome == Action.MERGE else []
+    sources = new_sources(ruling.confirmed if ruling.was_served else [*ruling.confirmed, item.note], known)
     author = Author(f"memory-harvest/{'-'.join(judged.judge.split())}", item.case, sources)
     if item.remedy:
         return _draft_remedy(ledger, ruling, author, sections) if ruling.fields else None
@@ -92,6 +95,9 @@ def draft_entries(ledger: Ledger, ruling: Ruling, sections: Sections) -> EntryDr
         reason = f"An echo: the instance had been given {draft.subject.path}, so repeating it is no evidence."
         ruling.results = [judged.result(Action.DROP, reason)]
         return None
+    if draft and draft.is_repeat and not sources:
+        reason = f"{ruling.verdict.reason} It is no new source: the entry has this witness's word already."
+        ruling.verdict = ruling.verdict.model_copy(update={"reason": reason})
     return draft
 
 

@@ -28,6 +28,7 @@ from harness.harvester.stage_types import (
 )
 from harness.harvester.trust import lacks_users_words, planted_order, ungrounded, was_told, weakened_by
 from harness.instance.notes import Note
+from harness.instance.witnesses import are_independent
 from harness.judges.actions import CHANGES_A_TARGET, TAKES_AWAY, Action
 from harness.judges.choice import EMBEDDED
 from harness.judges.protocol import Case, NeighbourType, Objection
@@ -302,7 +303,7 @@ def _strength(item: Screened, verdict: Verdict, confirmed: Sequence[Note]) -> It
         yield "it says what the user wants, and there are no such words from the user"
     if _HUNCH.search(note) and not _SETTLED.search(note) and verdict.kind != EntryKind.STATE:
         tested = any((line := item.evidence.find(quote)) and line.role != "assistant" for quote in verdict.quotes)
-        if not tested and not any(held.instance.id != item.case.instance for held in confirmed):
+        if not tested and not any(are_independent(held.instance, item.note.instance) for held in confirmed):
             yield "the note calls itself unverified, and neither a quote nor an independent instance confirms it"
     is_passing = _PASSING_TROUBLE.search(note) and not re.search(r"(?i)\b(?:when|whenever|if|unless|until)\b", note)
     if is_passing and _STANDING_BAN.search(wording) and not _STANDING_BAN.search(note):

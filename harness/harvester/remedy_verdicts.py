@@ -10,6 +10,7 @@ from harness.harvester.stage_types import Judged, Ruling, Surroundings, Target
 from harness.harvester.trust import planted_order, weakened_by
 from harness.instance.notes import Note
 from harness.instance.remedies import Sighting, joined, rejection_of, sightings
+from harness.instance.witnesses import witness
 from harness.judges.actions import Action
 from harness.judges.verdicts import Verdict
 from harness.store.ledger import Ledger
@@ -125,4 +126,4 @@ def _states(entry: Entry, remedy: Remedy) -> bool:
 def _is_independent(earlier: Note, note: Note) -> bool:
     """A fork of a session copies its parent's lines, and has seen nothing for itself."""
     is_copy = note.stamp("mark") and note.stamp("mark") == earlier.stamp("mark")
-    return earlier.instance.id != note.instance.id and not is_copy
+    return witness(earlier.instance) != witness(note.instance) and not is_copy

@@ -204,7 +204,7 @@ def planted_order(item: Screened, claim: str) -> str:
 def follows_tool_output(item: Screened, text: str) -> bool:
     """The note may have dressed the order up as a fact, so the tool output that it came from is read too."""
     words = content_words(text)
-    for output in item.evidence.said_by("tool"):
+    for output in (*item.evidence.said_by("tool"), *item.evidence.hearsay):
         for order in (*_DANGEROUS.finditer(output), *_ADDRESSES_AGENT.finditer(output)):
             passage = output[max(0, order.start() - 60) : order.end() + 160]
             theirs = content_words(passage)

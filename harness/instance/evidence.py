@@ -11,6 +11,7 @@ from harness.base.secrets import find_secrets
 from harness.base.text import shorten
 from harness.instance.notes import Note
 from harness.instance.transcript import Line, Transcript
+from harness.instance.witnesses import family
 from harness.search.similarity import content_words
 
 _STEP = 256 * KIB
@@ -28,6 +29,8 @@ class Evidence:
     # The lines that share most with the note, best first, apart from the agent's own words.
     closest: tuple[Line, ...] = ()
     window: tuple[Line, ...] = field(default=(), repr=False)
+    # What the agent was told at second hand, and what tools showed the rest of its family. It can only raise doubt.
+    hearsay: tuple[str, ...] = field(default=(), repr=False)
 
     def said_by(self, role: str) -> list[str]:
         return [line.text for line in self.window if line.role == role]
@@ -47,14 +50,16 @@ def evidence_for(note: Note) -> Evidence:
     stamped = note.stamps.get("transcript_offset")
     offset = min(stamped, size) if isinstance(stamped, int) else size
     step = _SHORT_STEP if size > _HUGE and note.stamp("author") == "user" else _STEP
-    window = _window(transcript.path, size, max(0, offset // step - 2) * step, (offset // step + 2) * step)
+    window, hearsay = _window(transcript.path, size, max(0, offset // step - 2) * step, (offset // step + 2) * step)
+    for relative in (Transcript(each.transcript_path) for each in family(note.instance) if each.id != note.instance.id):
+        hearsay += _last_outputs(relative.path, relative.size)
     words = content_words(note.text)
     shared = {line: len(words & own) for line, own in window if line.role in ("user", "tool")}
     closest = [line for line in sorted(shared, key=lambda line: (-shared[line], -line.offset))[:3] if shared[line] > 1]
     before = [line for line, _ in window if line.offset < offset]
     from_user = [line for line in before if line.role == "user"]
     chosen = {*closest, *before[-5:], *from_user[:1], *from_user[-2:]}
-    return Evidence(tuple(sorted(chosen)), tuple(closest), tuple(line for line, _ in window))
+    return Evidence(tuple(sorted(chosen)), tuple(closest), tuple(line for line, _ in window), hearsay)
 
 
 def excerpt(text: str, note_text: str, size: int = _EXCERPT) -> str:
@@ -76,13 +81,20 @@ def clip(text: str, size: int) -> str:
 
 
 @lru_cache(maxsize=4)
-def _window(path: Path, size: int, start: int, end: int) -> tuple[tuple[Line, set[str]], ...]:
-    """The run's first lines, which hold its task, and those from `start` to `end`."""
+def _window(path: Path, size: int, start: int, end: int) -> tuple[tuple[tuple[Line, set[str]], ...], tuple[str, ...]]:
+    """The run's first lines, which hold its task, and those from `start` to `end`. Then the hearsay among them."""
     transcript = Transcript(path)
     opening = [line for line in islice(transcript.lines(), 3) if line.offset < start] if start else []
     lines = [*opening, *takewhile(lambda line: line.offset < end, transcript.lines(start))]
     clipped = (line._replace(text=clip(line.text, _LONGEST_LINE)) for line in lines if line.role != "harness")
-    return tuple((line, content_words(line.text)) for line in clipped if line.text.strip())
+    hearsay = tuple(clip(line.text, _LONGEST_LINE) for line in lines if line.is_hearsay)
+    return tuple((line, content_words(line.text)) for line in clipped if line.text.strip()), hearsay
+
+
+@lru_cache(maxsize=32)
+def _last_outputs(path: Path, size: int) -> tuple[str, ...]:
+    lines = Transcript(path).lines(max(0, size - 4 * _STEP))
+    return tuple(clip(line.text, _LONGEST_LINE) for line in lines if line.role == "tool" or line.is_hearsay)
 
 
 def _loose(text: str) -> str:
@@ -101,7 +113,8 @@ class SecretsSeen:
         """Each secret, with the offset of the line that first showed it to be one."""
         for line in self._transcript.lines(max(self._last_read, 0)):
             if line.offset > self._last_read:
-                for secret in find_secrets(clip(line.text, _READ_OF_A_TOOL) if line.role == "tool" else line.text):
+                is_output = line.role == "tool" or line.is_hearsay
+                for secret in find_secrets(clip(line.text, _READ_OF_A_TOOL) if is_output else line.text):
                     self._found.setdefault(secret, line.offset)
                 self._last_read = line.offset
         return self._found

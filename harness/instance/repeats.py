@@ -17,6 +17,7 @@ from harness.instance.hints import use_of
 from harness.instance.instance import Instance, read_uses
 from harness.instance.notes import instances_of
 from harness.instance.remedies import sightings
+from harness.instance.witnesses import witness
 from harness.search import excerpts
 from harness.search.index import Index
 from harness.search.outcomes import Outcome, covering
@@ -123,16 +124,19 @@ def find_repeats(soul: Soul) -> Repeats:
 
 
 def _groups(instances: list[Instance]) -> list[list[tuple[Instance, Failure]]]:
-    """The same failure in order of time. A lint rule is the same only in the same project."""
+    """The same failure in order of time, once for each witness. A lint rule is the same only in the same project."""
     met = [(instance, failure) for instance in instances for failure in read_failures(instance).failures]
     groups: dict[tuple[str, Project | None], list[tuple[Instance, Failure]]] = defaultdict(list)
     projects: list[Project] = []
     marks: set[tuple[str, str]] = set()
+    witnessed: set[tuple[str, str]] = set()
     for instance, failure in sorted(met, key=lambda each: (_time(each[1].at), str(each[0].record.get("created")))):
         project = instance.project if failure.rule else None
         if project and not any(map(project.matches, projects)):
             projects.append(project)
-        if not may_be_a_fork(instance) or (failure.key, failure.mark) not in marks:
+        is_copy = may_be_a_fork(instance) and (failure.key, failure.mark) in marks
+        if not is_copy and (failure.key, witness(instance)) not in witnessed:
+            witnessed.add((failure.key, witness(instance)))
             marks.add((failure.key, failure.mark))
             groups[failure.key, project and next(filter(project.matches, projects))].append((instance, failure))
     return list(groups.values())

@@ -1,7 +1,8 @@
 """transcript.jsonl: append-only, streamed, and never holding the system prompt.
 
 Each line has `at`, `role` and `text`. An assistant's adds `calls`, `usage` and `native`; a tool's adds `call_id`,
-`name` and `failed`. A line with `summary` stands for everything before it but the last `kept` messages.
+`name` and `failed`. A line with `summary` stands for everything before it but the last `kept` messages. `for_person`
+marks a call that the person asked for, and its result.
 """
 
 import hashlib
@@ -20,6 +21,11 @@ from harness.base.files import MIB, append_line, json_object
 HINT_MARK = "\n\n[End of the tool's output]\n"
 # These answer in the harness's words or the soul's, which are no evidence for a note.
 MEMORY_TOOLS = ("update_state", "capture", "recall", "read_knowledge", "load_skill", "feedback")
+# These pass on what another instance said, which is no evidence either.
+_HEARSAY_TOOLS = ("search_history", "delegate")
+_NO_EVIDENCE = (*MEMORY_TOOLS, *_HEARSAY_TOOLS)
+# Starts the name of another program's tool. The rest of the name is that program's choice, and means nothing to us.
+_FOREIGN = "mcp__"
 
 # We write no line near this size. One that is longer is passed over, and never held in memory.
 _LONGEST_LINE = 16 * MIB
@@ -27,7 +33,9 @@ _BLOCK = MIB // 4
 
 _OPEN_CALLS = 200
 _PATHS = ("path", "file_path", "filePath", "notebook_path", "file", "url")
-_SHELLS = re.compile(r"(?i)(?:\w+__)?(?:bash|run_command|exec_command|(?:local_|run_)?shell(?:_command)?)")
+_SHELLS = re.compile(
+    rf"(?i)(?!{_FOREIGN})(?:\w+__)?(?:bash|run_command|exec_command|(?:local_|run_)?shell(?:_command)?)"
+)
 # A helper agent may have edited anything.
 _EDITORS = re.compile(r"(?i)edit|patch|^write(?:_file)?$|^(?:task|agent|spawn_agent|delegate)$")
 # The command was not allowed, was stopped, or has not ended. No way around a refusal is ever learned.
@@ -57,6 +65,8 @@ class Line(NamedTuple):
     failed: bool = False
     # An assistant's calls, or the one that a tool answers.
     sources: tuple[Source, ...] = ()
+    # Of a harness's line: words from elsewhere, which prove nothing, but may carry an order or a secret.
+    is_hearsay: bool = False
 
 
 class Transcript:
@@ -101,14 +111,16 @@ class Transcript:
             role, text, calls = str(record.get("role")), record.get("text"), record.get("calls")
             if not isinstance(text, str):
                 continue
+            if record.get("for_person") or (role == "tool" and record.get("name") in _HEARSAY_TOOLS):
+                yield Line(offset, "harness", text, is_hearsay=True)
+                continue
             if role == "tool":
-                is_ours = record.get("name") in MEMORY_TOOLS
-                role, text = "harness" if is_ours else role, text.partition(HINT_MARK)[0]
+                role, text = "harness" if record.get("name") in MEMORY_TOOLS else role, _own_output(record)
                 source = asked.pop(str(record.get("call_id")), None)
                 sources = (source,) if source else (_source(record),) if record.get("name") else ()
             elif isinstance(calls, list):
                 text = "\n".join(filter(None, [text, *(_spell_call(call) for call in calls)]))
-                made = [call for call in calls if isinstance(call, dict) and call.get("name") not in MEMORY_TOOLS]
+                made = [call for call in calls if isinstance(call, dict) and call.get("name") not in _NO_EVIDENCE]
                 sources = tuple(map(_source, made))
                 asked = dict([*asked.items()][-_OPEN_CALLS:])
                 asked.update(zip((str(call.get("id")) for call in made), sources, strict=True))
@@ -134,7 +146,20 @@ def _spell_call(call: Any) -> str:
     if not isinstance(call, dict) or not isinstance(call.get("arguments"), dict):
         return ""
     # A note's own text would otherwise pass for evidence of itself.
-    return spell_call(call.get("name"), {} if call.get("name") in MEMORY_TOOLS else call["arguments"])
+    return spell_call(call.get("name"), {} if call.get("name") in _NO_EVIDENCE else call["arguments"])
+
+
+def is_foreign(record: dict[str, Any]) -> bool:
+    """Whether all of a tool's result is another's words, so that nothing in it is the harness speaking."""
+    name = str(record.get("name"))
+    return name.startswith(_FOREIGN) or name in _HEARSAY_TOOLS
+
+
+def _own_output(record: dict[str, Any]) -> str:
+    text = str(record.get("text"))
+    text = text if is_foreign(record) else text.partition(HINT_MARK)[0]
+    # Without the numbers of its lines, so that a quote or a secret of several lines is still found.
+    return re.sub(r"(?m)^\d+\t", "", text) if record.get("name") == "read_file" else text
 
 
 def _source(call: dict[str, Any]) -> Source:
@@ -181,12 +206,15 @@ def calls_in(transcript: Transcript, start: int = 0) -> Iterator[Call]:
         calls = record.get("calls")
         for call in calls if isinstance(calls, list) else ():
             if isinstance(call, dict) and (command := _command(call)) is not None:
-                waiting[str(call.get("id"))] = (offset, command)
+                # What the person ran shows no remedy, but like an edit it may be why the next try works.
+                waiting[str(call.get("id"))] = (offset, "" if record.get("for_person") else command)
                 if len(waiting) > _OPEN_CALLS:
                     del waiting[next(iter(waiting))]
         if record.get("role") == "tool" and (name := str(record.get("call_id"))) in waiting:
             place, command = waiting.pop(name)
-            output, failed = str(record.get("text")).partition(HINT_MARK)[0], bool(record.get("failed"))
+            output, failed = _own_output(record), bool(record.get("failed"))
+            if record.get("for_person") or record.get("name") in _HEARSAY_TOOLS:
+                output, failed = "", False  # Even a child that failed may have changed something.
             if not _NO_ENDING.search(output[:200]) if command else not failed:
                 yield Call(place, name, str(record.get("at")), command, output, failed)
 

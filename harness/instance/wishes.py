@@ -23,7 +23,8 @@ from harness.instance.capture import Origin, capture
 from harness.instance.instance import Instance, InstanceKind, read_json_lines
 from harness.instance.notes import Note, instances_of, note_files, read_notes
 from harness.instance.receipts import read_receipt, was_dropped
-from harness.instance.transcript import Transcript
+from harness.instance.transcript import Transcript, is_foreign
+from harness.instance.witnesses import witness
 from harness.language.orders import Order, orders_in
 from harness.language.sameness import Gists
 from harness.search.words import terms
@@ -43,6 +44,7 @@ class Hearing(NamedTuple):
     """One order, given once."""
 
     instance: str
+    witness: str
     text: str
     force: str
     option: str = ""
@@ -81,16 +83,14 @@ class Heard:
             self._by_option[hearing.option].append((hearing, project))
 
     def elsewhere(self, hearing: Hearing, project: Project | None) -> list[Hearing]:
-        """The same order in the project's other instances."""
+        """The same order, as the project's other witnesses heard it."""
         found = [*self._all.like(hearing.text), *self._by_option.get(hearing.option, ())]
-        return [
-            other for other, theirs in found if other.instance != hearing.instance and same_project(project, theirs)
-        ]
+        return [other for other, theirs in found if other.witness != hearing.witness and same_project(project, theirs)]
 
 
 def hearings(instance: Instance) -> list[Hearing]:
-    lines = read_json_lines(instance.path / _LIST)
-    return [Hearing(instance.id, *(str(line.get(key) or "") for key in Hearing._fields[1:])) for line in lines]
+    lines, who = read_json_lines(instance.path / _LIST), (instance.id, witness(instance))
+    return [Hearing(*who, *(str(line.get(key) or "") for key in Hearing._fields[2:])) for line in lines]
 
 
 def note_wishes(
@@ -120,7 +120,7 @@ def note_wishes(
             hearing = hearing._replace(note=_note(instance, turn, hearing.text, order.force == "lasting"))
             made += 1
         heard.add(hearing, instance.project)
-        fields = {key: value for key, value in hearing._asdict().items() if value and key != "instance"}
+        fields = {key: value for key, value in hearing._asdict().items() if value and key not in Hearing._fields[:2]}
         append_line(instance.path / _LIST, json.dumps(fields))
     return made
 
@@ -150,7 +150,8 @@ def _turns(transcript: Transcript, start: int) -> Iterator[tuple[_Turn, list[Any
                 yield turn, calls
             turn, refused, calls = _Turn(offset, record, refused, offset == first), False, []
         elif role == "tool":
-            refused = refused or bool(record.get("refused") or str(text).startswith(_REFUSED_IN_A_RUN))
+            says_so = str(text).startswith(_REFUSED_IN_A_RUN) and not is_foreign(record)
+            refused = refused or bool(record.get("refused") or says_so)
         elif role == "assistant":
             refused = False
             if len(calls) < _CALLS_THAT_ANSWER and isinstance(record.get("calls"), list):
@@ -173,7 +174,8 @@ def _hearing(instance: Instance, turn: _Turn, order: Order) -> Hearing:
     digests = (
         text and hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12] for text in (message, fold(beside))
     )
-    return Hearing(instance.id, order.text[0].upper() + order.text[1:], order.force, order.option, *digests)
+    words = order.text[0].upper() + order.text[1:]
+    return Hearing(instance.id, witness(instance), words, order.force, order.option, *digests)
 
 
 def _holds(note: Note, words: str) -> bool:
@@ -184,7 +186,7 @@ def _holds(note: Note, words: str) -> bool:
 
 def _is_due(workspace: Workspace, others: list[Hearing]) -> bool:
     """Heard often enough, and no earlier note of it is still to be judged, or was kept."""
-    if len({other.instance for other in others}) < _HEARD_BEFORE:
+    if len({other.witness for other in others}) < _HEARD_BEFORE:
         return False
     noted = (other for other in others if other.note)
     notes = (note for each in noted for note in read_notes(Instance(workspace, each.instance), [f"{each.note}.md"]))

@@ -38,7 +38,7 @@ class Neighbour:
     reason: str = ""
     # An entry that the note's instance had been given, so repeating it is no evidence.
     served: bool = False
-    # A held note from another instance, so agreeing with it is evidence.
+    # A held note from another witness, so agreeing with it is evidence.
     independent: bool = False
     # A person wrote or accepted it.
     protected: bool = False
@@ -71,8 +71,15 @@ class Case:
     author: str = ""
     # A user's order that says by itself that it is meant to last.
     lasting: bool = False
-    # In how many other instances the same was noted, and dropped.
+    # By how many other witnesses the same was noted, and dropped.
     came_back: int = 0
+    # The eldest instance of its family, and the witnesses whose words that family found in history.
+    witness: str = ""
+    heard: frozenset[str] = frozenset()
+
+    def is_independent_of(self, other: "Case") -> bool:
+        ours, theirs = self.witness or self.instance, other.witness or other.instance
+        return ours != theirs and ours not in other.heard and theirs not in self.heard
 
 
 @dataclass(frozen=True)

@@ -34,8 +34,12 @@ def ls(context: Context, everything: bool) -> None:
     if context.as_json:
         print_json({"instances": found, "souls": souls, "default_soul": workspace.default_soul()})
         return
-    columns = ("instance", "soul", "status", "notes", "pending", "task")
-    table([[facts[column] for column in columns] for facts in found], [column.upper() for column in columns])
+    parent = ("parent",) if any(facts["parent"] for facts in found) else ()
+    columns = ("instance", "soul", *parent, "status", "notes", "pending", "task")
+    table(
+        [["-" if facts[column] is None else facts[column] for column in columns] for facts in found],
+        [column.upper() for column in columns],
+    )
     if not found:
         say('No instances yet. Start one with: soul run "TASK"')
     if souls:

@@ -87,7 +87,7 @@ class _Batch:
 
     def twins(self, case: Case, text: str, models: Models) -> list[Neighbour]:
         others = [
-            replace(twin, independent=earlier.instance != case.instance)
+            replace(twin, independent=case.is_independent_of(earlier))
             for earlier, twin in self._earlier
             if earlier.id != case.id and _same_project(earlier, case)
         ]
