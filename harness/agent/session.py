@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
+from harness.agent import incognito
 from harness.agent.conversation import Compactor, Conversation, size_in_tokens
 from harness.agent.memory import Memory
 from harness.agent.permissions import Action, Ask, Permissions
@@ -60,15 +61,18 @@ class Session:
         listener: Listener = ignore,
         ask: Ask | None = None,
         equip: Equip = lambda session: (),
+        parent: "Session | None" = None,
     ) -> None:
-        """`flags` are settings from the command line."""
+        """`flags` are settings from the command line. A child has no more permission or budget than its `parent`."""
         self.soul, self.instance, self.flags, self.listener = soul, instance, flags, listener
         self.settings = settings = soul.settings(flags)
-        self.is_incognito, self._equip = instance.is_incognito, equip
+        self.is_incognito, self._equip, self.parent = instance.is_incognito, equip, parent
         self.boundary = boundary = Boundary(instance, project_folder(instance))
-        self.permissions = Permissions(Mode(settings.text("mode")), ask)
-        self.sandbox = Sandbox(boundary, settings.text("sandbox"))
-        self.conversation = Conversation(Transcript(instance.transcript_path))
+        self.permissions = parent.permissions if parent else Permissions(Mode(settings.text("mode")), ask)
+        self.sandbox = Sandbox(boundary, (parent.settings if parent else settings).text("sandbox"))
+        self.conversation = Conversation(
+            incognito.UnkeptTranscript(instance) if self.is_incognito else Transcript(instance.transcript_path)
+        )
         self._files = ProjectFiles(soul, boundary.project, settings.number("instructions_budget"))
         self.toolbox = Toolbox(boundary, self.permissions, self.sandbox, Memory(soul, instance, settings), self._files)
         self._agent = Agent(model, (), listener=self._hear, make_room=self._make_room)
@@ -91,6 +95,8 @@ class Session:
 
     def close(self) -> None:
         """Ends all that the session has left running."""
+        if self.is_incognito:
+            incognito.wipe(self.instance)
 
     @property
     def model(self) -> Model:
@@ -133,7 +139,9 @@ class Session:
         # Another agent, or a person, may have worked in an instance that was only spawned.
         if has_begun or self.instance.kind != InstanceKind.RUN:
             self._say("resume", state=keep_ends(self.instance.state, _SHOWN_OF_STATE))
-        if task and not has_begun:
+        if task and not has_begun and self.instance.record.get("parent"):
+            self._say("delegated", task=task)
+        elif task and not has_begun:
             self.conversation.add("user", task)
         if message.strip():
             self.conversation.add("user", message)
@@ -147,8 +155,7 @@ class Session:
         agent.limits = replace(agent.limits, turns=turns)
         agent.ask_again = None
         self._is_closing = True
-        with self._saving():
-            agent.run(self.conversation.messages)
+        self._run()
 
     def note_interruption(self) -> None:
         """After Ctrl-C in a chat: the model is told, and keeps as much of its reply as the person saw."""
@@ -169,6 +176,9 @@ class Session:
         self.settings = self.toolbox.memory.settings = settings
         agent.system = self.toolbox.memory.prompt(topic).parts
         agent.tools = [*self.toolbox.tools(), *self._equip(self)]
+        if self.is_incognito:
+            agent.system = incognito.without_capturing(agent.system, self.instance)
+            agent.tools = incognito.without_keeping(agent.tools)
         agent.limits = Limits(*(settings.number(f"max_{name}") or None for name in ("turns", "tokens", "reply_tokens")))
         agent.ask_again = lambda: self._say("empty")
         self._compactor.output_tokens = agent.limits.output_tokens
@@ -176,8 +186,20 @@ class Session:
         self._context_tokens = sum(map(size_in_tokens, self.conversation.messages))
         self._context_tokens += sum(map(estimate_tokens, agent.system))
         self._is_closing = False
-        with self._saving():
-            return agent.run(self.conversation.messages)
+        return self._run()
+
+    def _run(self) -> Outcome:
+        agent, parent, before = self._agent, self.parent, self.usage
+        if parent:
+            # One turn stays with the parent, for its answer.
+            turns = _least(agent.limits.turns, parent.turns_left and parent.turns_left - 1)
+            agent.limits = replace(agent.limits, turns=turns, tokens=_least(agent.limits.tokens, parent.tokens_left))
+        try:
+            with self._saving():
+                return agent.run(self.conversation.messages)
+        finally:
+            if parent:
+                parent.spend(self.usage - before, agent.turns)
 
     def _say(self, name: str, **values: str) -> None:
         text = load_prompt(f"agents/instance/{name}.md", self.soul.workspace.root, **values)
@@ -228,6 +250,10 @@ def project_folder(instance: Instance) -> Path:
         problem = f"its project folder {project.path} is gone" if project else "it has no project"
         raise UsageError(f"{instance.id} cannot go on: {problem}.", "Name the folder with --project.")
     return Path(project.path)
+
+
+def _least(*limits: int | None) -> int | None:
+    return min((limit for limit in limits if limit is not None), default=None)
 
 
 def _too_late(**arguments: object) -> str:
@@ -315,7 +341,7 @@ def run_instance(
 
 def _close(session: Session, status: RunStatus) -> None:
     """A run that ran out of turns has often learned the most, so it gets one reply more. One out of tokens does not."""
-    if status in (RunStatus.TOKEN_LIMIT, RunStatus.REFUSED):
+    if session.is_incognito or status in (RunStatus.TOKEN_LIMIT, RunStatus.REFUSED):
         return
     try:
         session.ask_for_uncaptured(turns=3 if status == RunStatus.DONE else 1)

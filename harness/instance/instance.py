@@ -55,6 +55,8 @@ class InstanceStatus(StrEnum):
 class Use(StrEnum):
     """How an instance met an entry."""
 
+    # By its title or description only: served, but no use of it.
+    LISTED = "listed"
     GIVEN = "given"
     HINTED = "hinted"
     OPENED = "opened"

@@ -14,7 +14,7 @@ from harness.instance.instance import Instance, InstanceKind, InstanceStatus
 from harness.loop.agent import RunStatus
 from harness.operations.equipment import upper_tools
 from harness.operations.harvests import harvest
-from harness.operations.workspace import Flags, Selection, spawn, writer
+from harness.operations.workspace import Flags, Selection, latest_instance, spawn, writer
 from harness.providers.model import Model
 from harness.soul.soul import Soul
 
@@ -25,24 +25,40 @@ _WORTH_HARVESTING = (RunStatus.DONE, RunStatus.TURN_LIMIT, RunStatus.TOKEN_LIMIT
 Harvested = Report | SoulError | KeyboardInterrupt | None
 
 
-def start(selected: Selection, task: str, flags: Flags) -> tuple[Instance, Model]:
-    """The model is opened first, so that a missing key leaves no instance behind."""
+def start(selected: Selection, task: str, flags: Flags, *, incognito: bool = False) -> tuple[Instance, Model]:
+    """The model is opened first, so that a missing key leaves no instance behind.
+
+    An incognito instance is not given the task to keep: it comes as the run's message.
+    """
     if not task:
         raise UsageError("The task is empty.", 'Say what to do: soul run "TASK"')
     model = configured_model(selected.soul.settings(flags))
+    if incognito:
+        return spawn(selected.soul, selected.project, "", kind=InstanceKind.RUN, incognito=True), model
     return spawn(selected.soul, selected.project, task, kind=InstanceKind.RUN), model
 
 
-def reopen(selected: Selection, name: str, flags: Flags) -> tuple[Instance, Model]:
-    instance = Instance.open(selected.workspace, name)
-    if instance.kind in (InstanceKind.INBOX, InstanceKind.LEARN) or instance.status == InstanceStatus.RETIRED:
-        what = "is retired" if instance.status == InstanceStatus.RETIRED else "only holds notes"
+def reopen(selected: Selection, name: str, flags: Flags, *, incognito: bool = False) -> tuple[Instance, Model]:
+    """With no name, the project's latest. To go on incognito, a new instance reads its transcript and leaves it be."""
+    instance = Instance.open(selected.workspace, name) if name else latest_instance(selected, resumable=True)
+    if what := _why_it_cannot_go_on(instance):
         raise UsageError(f"The instance {instance.id} {what}.", 'Start a new one: soul run "TASK"')
     selected = selected.within(instance)
     model = configured_model(selected.soul.settings(flags), instance)
+    if incognito:
+        record = {"kind": InstanceKind.RUN, "incognito": True, "continues": instance.id}
+        return spawn(selected.soul, selected.project, instance.task, **record), model
     if selected.project_folder and not instance.is_live:
         instance.update(project=selected.project.as_dict())
     return instance, model
+
+
+def _why_it_cannot_go_on(instance: Instance) -> str:
+    if instance.status == InstanceStatus.RETIRED:
+        return "is retired"
+    if instance.is_incognito:
+        return "was incognito, so nothing of it was kept"
+    return "only holds notes" if instance.kind in (InstanceKind.INBOX, InstanceKind.LEARN) else ""
 
 
 @writer
@@ -61,7 +77,8 @@ def run(
     """The agent works inside `watching`, with the `options` of a session. Then its notes are harvested."""
     with watching or nullcontext():
         report = run_instance(soul, instance, model, message, equip=upper_tools, **options)
-    return report, _harvest(soul, instance, progress) if harvests and report.status in _WORTH_HARVESTING else None
+    is_due = harvests and report.status in _WORTH_HARVESTING and not instance.is_incognito
+    return report, _harvest(soul, instance, progress) if is_due else None
 
 
 def _harvest(soul: Soul, instance: Instance, progress: Progress) -> Harvested:

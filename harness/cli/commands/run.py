@@ -1,16 +1,18 @@
 """run, resume and chat."""
 
+import shlex
 import signal
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, redirect_stdout
+from functools import reduce
 from typing import Any
 
 import click
 
 from harness.agent.session import RunReport
 from harness.base.config import SETTINGS, Mode
-from harness.base.errors import SoulError
+from harness.base.errors import NotFoundError, SoulError
 from harness.base.files import decode
 from harness.base.text import count
 from harness.cli.context import Context, command
@@ -25,6 +27,7 @@ from harness.instance.instance import Instance
 from harness.instance.notes import note_files
 from harness.loop.agent import RunStatus
 from harness.operations import runs
+from harness.providers.messages import Usage
 from harness.providers.model import Model
 
 # status: (exit code, what to say)
@@ -45,17 +48,29 @@ mode_option = click.option(
 )
 
 
-def _run_options(function: Callable[..., int]) -> Callable[..., int]:
-    options = [
-        model_option,
-        mode_option,
-        number_option("--max-turns", help=SETTINGS["max_turns"].help),
-        number_option("--max-tokens", help=SETTINGS["max_tokens"].help),
-        click.option("--no-harvest", is_flag=True, help="Leave the notes pending."),
-    ]
-    for option in reversed(options):
-        function = option(function)
-    return function
+_SESSION_OPTIONS = (
+    model_option,
+    mode_option,
+    click.option("--allow", multiple=True, metavar="PATTERN", help='Needs no approval, as in --allow "pytest *".'),
+    click.option("--deny", multiple=True, metavar="PATTERN", help="Is refused in every mode. Both may be repeated."),
+    click.option(
+        "--effort",
+        "reasoning_effort",
+        type=click.Choice(SETTINGS["reasoning_effort"].choices),
+        help="How hard the model thinks.",
+    ),
+    click.option("--incognito", is_flag=True, help="Use the soul, and leave no note, history or lesson."),
+)
+_RUN_OPTIONS = (
+    *_SESSION_OPTIONS,
+    number_option("--max-turns", help=SETTINGS["max_turns"].help),
+    number_option("--max-tokens", help=SETTINGS["max_tokens"].help),
+    click.option("--no-harvest", is_flag=True, help="Leave the notes pending."),
+)
+
+
+def _with(options: Sequence[Callable[[Any], Any]]) -> Callable[[Callable[..., int]], Callable[..., int]]:
+    return lambda function: reduce(lambda inner, option: option(inner), reversed(options), function)
 
 
 @command("run")
@@ -63,32 +78,45 @@ def _run_options(function: Callable[..., int]) -> Callable[..., int]:
 @click.option(
     "--runtime", metavar="R", help="Have `claude`, `codex` or `command:PROGRAM` do it. Its exit code is passed on."
 )
-@_run_options
-def run(context: Context, task: tuple[str, ...], runtime: str | None, no_harvest: bool, **flags: Any) -> int:
+@_with(_RUN_OPTIONS)
+def run(
+    context: Context, task: tuple[str, ...], runtime: str | None, no_harvest: bool, incognito: bool, **flags: Any
+) -> int:
     """Have a new instance do TASK in the project, then harvest its notes. A TASK of - is read from stdin."""
+    text, flags = _text(task), {name: None if value == () else value for name, value in flags.items()}
     if runtime is not None:
-        return _launch(context, runtime, _text(task), flags, not no_harvest)
-    return _work(context, *runs.start(context, _text(task), flags), "", flags, not no_harvest)
+        return _launch(context, runtime, text, flags | {"incognito": incognito or None}, not no_harvest)
+    instance, model = runs.start(context, text, flags, incognito=incognito)
+    return _work(context, instance, model, text if incognito else "", flags, not no_harvest)
 
 
 @command("resume")
-@click.argument("name", metavar="ID", shell_complete=instance_ids)
-@click.argument("message", nargs=-1, metavar="[MESSAGE]")
-@_run_options
-def resume(context: Context, name: str, message: tuple[str, ...], no_harvest: bool, **flags: Any) -> int:
+@click.argument("words", nargs=-1, metavar="[ID] [MESSAGE]", shell_complete=instance_ids)
+@_with(_RUN_OPTIONS)
+def resume(context: Context, words: tuple[str, ...], no_harvest: bool, incognito: bool, **flags: Any) -> int:
     """Go on with an instance from where it stopped, or with MESSAGE. It gets the soul as it is now.
 
-    ID may be the start or the end of an id. The permission mode is not remembered: give --mode again.
+    ID may be the start or the end of an id. Without one it is this project's latest run or chat, and MESSAGE needs
+    quotes. The permission mode and the rules are not remembered: give --mode and --allow again.
     """
-    return _work(context, *runs.reopen(context, name, flags), _text(message), flags, not no_harvest)
+    # A single word is always taken for an id, so that a mistyped one never starts work in another instance.
+    has_id = bool(words) and words[0] != "-" and len(words[0].split()) == 1
+    name, message = (words[0], words[1:]) if has_id else (context.instance_name or "", words)
+    try:
+        instance, model = runs.reopen(context, name, flags, incognito=incognito)
+    except NotFoundError as error:
+        if not has_id:
+            raise
+        how = f'To say that to the latest instance, put two words or more in quotes: soul resume "go on". {error.hint}'
+        raise NotFoundError(error.message, how) from None
+    return _work(context, instance, model, _text(message), flags, not no_harvest)
 
 
 @command("chat")
 @click.option("-c", "--continue", "continues", is_flag=True, help="Reopen this project's last chat.")
-@model_option
-@mode_option
+@_with(_SESSION_OPTIONS)
 @click.option("--no-harvest", is_flag=True, help="Reflect, but leave the notes pending.")
-def chat(context: Context, continues: bool, no_harvest: bool, **flags: str | None) -> int:
+def chat(context: Context, continues: bool, no_harvest: bool, incognito: bool, **flags: Any) -> int:
     """Talk with the soul. It has a run's tools, reflects as you go, and keeps each project's history apart.
 
     /help lists the commands. Piped input is read a line at a time.
@@ -119,9 +147,9 @@ def _work(
         context.soul, instance, model, message, watching=_watch(view), harvests=harvests, progress=progress, **options
     )
     harvest, harvest_code = _show_harvest(context, harvested)
-    _last_lines(report, mode, harvested=harvest is not None)
+    _last_lines(report, mode, flags, harvested)
     if context.as_json:
-        print_json(report.as_dict() | {"harvest": harvest})
+        print_json(report.as_dict() | {"harvest": harvest, "total_usage": _whole_usage(report, harvested).as_dict()})
     return harvest_code or _ENDINGS[report.status][0]
 
 
@@ -163,8 +191,16 @@ def _captured(instance: Instance, *, harvested: bool) -> str:
     return f"{count(notes, 'note')} captured." + (" `soul harvest` judges them." if notes and not harvested else "")
 
 
-def _last_lines(report: RunReport, mode: str, *, harvested: bool) -> None:
-    progress(f"Run usage: {report.usage}. {_captured(report.instance, harvested=harvested)}")
+def _whole_usage(report: RunReport, harvested: runs.Harvested) -> Usage:
+    return report.usage + harvested.usage if isinstance(harvested, Report) else report.usage
+
+
+def _last_lines(report: RunReport, mode: str, flags: dict[str, Any], harvested: runs.Harvested) -> None:
+    instance, whole = report.instance, _whole_usage(report, harvested)
+    judged = whole - report.usage
+    share = f" (the harvest took {judged.input_tokens + judged.output_tokens:,} of them)" if judged.requests else ""
+    kept = "Incognito, so nothing was kept." if instance.is_incognito else _captured(instance, harvested=bool(harvested))
+    progress(f"Run usage: {whole}{share}. {kept}")
     if report.soul_changes:
         shown = [f"  {path}" for path in report.soul_changes[:20]]
         more = [f"  and {len(report.soul_changes) - 20} more"] if len(report.soul_changes) > 20 else []
@@ -173,7 +209,8 @@ def _last_lines(report: RunReport, mode: str, *, harvested: bool) -> None:
         warn("\n".join([heading, *shown, *more, advice]))
     if report.error:
         say(f"error: {report.error}", err=True)
-    again = f"soul resume {report.instance.id}"
+    given = [f"--{name} {shlex.quote(each)}" for name in ("allow", "deny") for each in flags[name] or ()]
+    again = " ".join(["soul run --incognito TASK" if instance.is_incognito else f"soul resume {instance.id}", *given])
     if ending := _ENDINGS[report.status][1]:
         say(ending, "To go on:", again + ("" if mode == Mode.ASK else f" --mode {mode}"), err=True)
     if report.mode_needed:
