@@ -301,7 +301,8 @@ def configured_model(settings: Settings, instance: Instance | None = None) -> Mo
             "Local: pass --model ollama/ID, or --model chat/ID with OPENAI_BASE_URL set.",
         )
     retries, timeout, reply_tokens = map(settings.number, ("model_retries", "model_timeout", "max_reply_tokens"))
-    return open_model(str(name), retries=retries, timeout=timeout, reply_tokens=reply_tokens)
+    effort = settings.text("reasoning_effort")
+    return open_model(str(name), retries=retries, timeout=timeout, reply_tokens=reply_tokens, effort=effort)
 
 
 def run_instance(

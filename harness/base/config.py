@@ -51,7 +51,7 @@ SETTINGS: dict[str, Setting] = {
     "reasoning_effort": Setting(
         "",
         "How hard a run's or chat's model thinks. Unset: its default.",
-        ("none", "low", "medium", "high", "max"),
+        ("none", "minimal", "low", "medium", "high", "xhigh", "max"),
     ),
     "max_turns": Setting(100, "Replies that a run may take over one message; 0 is no cap."),
     "max_tokens": Setting(2_000_000, "Output and uncached input tokens for one message to a run; 0 is no cap."),

@@ -283,11 +283,3 @@ def repair(messages: Iterable[Message]) -> list[Message]:
         if results:
             repaired.append(Message("tool", results=tuple(results)))
     return repaired
-
-
-def safe_cut(messages: Sequence[Message], wanted: int) -> int:
-    """The nearest place at or before `wanted` where a cut parts no call from its result."""
-    place = max(0, min(wanted, len(messages)))
-    while 0 < place < len(messages) and messages[place].role == "tool":
-        place -= 1
-    return place

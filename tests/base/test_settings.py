@@ -2,7 +2,8 @@ import shutil
 
 import pytest
 
-from harness.base.config import user_config_path
+from harness.base.config import Settings, user_config_path
+from harness.base.workspace import Workspace
 from tests.support.cli import git, soul
 from tests.support.harvesting import capture, promote
 
@@ -145,3 +146,22 @@ def test_an_import_of_a_souls_files_keeps_its_gate(write, the_soul, tmp_path):
     copy = shutil.copytree(the_soul.path, tmp_path / "copy", ignore=shutil.ignore_patterns(".git"))
     soul("import", copy, "--name", "again")
     assert soul("status", "-s", "again", "--json").json["review"] == "gated"
+
+
+def test_a_list_gathers_from_every_source_and_a_workspace_may_only_deny():
+    soul("config", "allow", "pytest *")
+    soul("config", "allow", "echo a, b")
+    soul("config", "deny", "git push *")
+    soul("config", "deny", "rm *", "--workspace")
+    assert "may not set allow" in soul("config", "allow", "*", "--workspace", code=2).err
+    workspace = Workspace.find()
+    workspace.config_path.write_text(
+        workspace.config_path.read_text() + "allow: ['*']\nmcpServers: {x: {command: y}}\n"
+    )
+    settings = Settings(workspace, {"allow": ["*"], "delegates": ["private"]}, {"allow": ("ruff *",)})
+    assert settings.items("allow") == ["ruff *", "pytest *", "echo a, b"]
+    assert settings.items("deny") == ["rm *", "git push *"]
+    assert not settings.items("delegates") and settings.mcp_servers() is None
+    soul("config", "--unset", "allow", "pytest *")
+    assert Settings(workspace).items("allow") == ["echo a, b"]
+    assert "does not have" in soul("config", "--unset", "allow", "pytest *", code=2).err

@@ -1,6 +1,6 @@
 import pytest
 
-from harness.loop.agent import INTERRUPTED, Agent, Limits, Tool, ToolError, ToolFinished, repair, safe_cut
+from harness.loop.agent import INTERRUPTED, Agent, Limits, Tool, ToolError, ToolFinished, repair
 from harness.providers.messages import Message, ToolCall, ToolResult, ToolSpec
 from harness.providers.model import AuthError, ContextOverflowError
 from tests.support.servers import APIS, Call, Fail, ModelServer, Say, call
@@ -139,6 +139,23 @@ def test_repair_pairs_every_call_with_one_result():
     messages = repair([*broken, asks, results("c"), Message("user", "On.")])
     assert [result.text for result in messages[2].results] == ["of a", "of b", INTERRUPTED]
     assert [result.text for result in messages[4].results] == [INTERRUPTED, INTERRUPTED, "of c"]
-    assert [safe_cut(messages, place) for place in range(8)] == [0, 1, 1, 3, 3, 5, 6, 6]
     with ModelServer("anthropic", ["Fine."]) as server:
         assert echo_agent(server, []).run(messages).text == "Fine."
+
+
+@pytest.mark.parametrize(
+    ("between", "status", "told"),
+    [
+        (lambda number: [], "stuck", [3, 4, 5, 6, 7]),
+        (lambda number: [call("echo", text="crash")], "stuck", [3, 4, 5, 6, 7]),
+        (lambda number: [call("echo", text="the same read")], "stuck", [3, 4, 5, 6, 7]),
+        (lambda number: [call("echo", text=f"edit {number}")], "done", []),
+    ],
+)
+def test_a_failing_call_is_a_rut_unless_something_new_succeeds_in_between(between, status, told):
+    script, heard = [[*between(number), call("echo", text="refuse")] for number in range(12)], []
+    with ModelServer("chat", [*script, "Done."]) as server:
+        agent = echo_agent(server, [], point_out=lambda tool, times: heard.append(times))
+        outcome = agent.run([Message("user", "Go.")])
+    assert (outcome.status, heard) == (status, told)
+    assert len(server.requests) == (8 if status == "stuck" else 13)

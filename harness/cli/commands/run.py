@@ -107,7 +107,7 @@ def resume(context: Context, words: tuple[str, ...], no_harvest: bool, incognito
     except NotFoundError as error:
         if not has_id:
             raise
-        how = f'To say that to the latest instance, put two words or more in quotes: soul resume "go on". {error.hint}'
+        how = f'{error.hint} A message for the latest one is two words or more, in quotes: soul resume "go on"'
         raise NotFoundError(error.message, how) from None
     return _work(context, instance, model, _text(message), flags, not no_harvest)
 
@@ -197,9 +197,11 @@ def _whole_usage(report: RunReport, harvested: runs.Harvested) -> Usage:
 
 def _last_lines(report: RunReport, mode: str, flags: dict[str, Any], harvested: runs.Harvested) -> None:
     instance, whole = report.instance, _whole_usage(report, harvested)
-    judged = whole - report.usage
-    share = f" (the harvest took {judged.input_tokens + judged.output_tokens:,} of them)" if judged.requests else ""
-    kept = "Incognito, so nothing was kept." if instance.is_incognito else _captured(instance, harvested=bool(harvested))
+    judged = harvested.tokens if isinstance(harvested, Report) else 0
+    share = f", of which the harvest took {judged:,} tokens" if judged else ""
+    kept = (
+        "Incognito, so nothing was kept." if instance.is_incognito else _captured(instance, harvested=bool(harvested))
+    )
     progress(f"Run usage: {whole}{share}. {kept}")
     if report.soul_changes:
         shown = [f"  {path}" for path in report.soul_changes[:20]]
