@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, astuple, dataclass, field
 from enum import StrEnum
 from typing import Any, Literal
 
@@ -112,6 +112,9 @@ class Usage:
             self.cached_tokens + other.cached_tokens,
             self.requests + other.requests,
         )
+
+    def __sub__(self, other: "Usage") -> "Usage":
+        return Usage(*(ours - theirs for ours, theirs in zip(astuple(self), astuple(other), strict=True)))
 
     @property
     def fresh_tokens(self) -> int:
