@@ -5,22 +5,18 @@ the machine: the rest of the disk and the network are as the user has them.
 """
 
 import os
-import selectors
 import shutil
-import signal
 import subprocess
 import sys
-import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 from harness.base import notices
 from harness.base.config import user_config_path
 from harness.base.errors import ConfigError
-from harness.base.files import MIB, real_path
+from harness.base.files import real_path
 from harness.base.text import one_line
 from harness.instance.instance import Instance
 from harness.loop.agent import ToolError
@@ -40,8 +36,6 @@ _GIT_CHURN = ("objects", "logs", "index")
 
 Snapshot = dict[str, tuple[int, int, int]]
 
-_KEPT_AT_EACH_END = 4 * MIB
-
 
 class Boundary:
     def __init__(self, instance: Instance, project: Path) -> None:
@@ -59,7 +53,7 @@ class Boundary:
         self.protected = _outermost([*self.steering, *own, self.config_folder])
 
     def readable(self, path: str) -> Path:
-        resolved = self._resolve(path)
+        resolved = self.resolve(path)
         own = (self.outputs.parent / "STATE.md", self.outputs.parent / "TASK.md")
         return resolved if resolved in own or resolved.is_relative_to(self.outputs) else self._in_project(path)
 
@@ -71,7 +65,7 @@ class Boundary:
         return resolved
 
     def _in_project(self, path: str) -> Path:
-        resolved = self._resolve(path)
+        resolved = self.resolve(path)
         # Without regard to case, as on a Mac's disk.
         folded = f"{resolved}/".casefold()
         if any(folded.startswith(f"{place}/".casefold()) for place in self.protected):
@@ -83,7 +77,7 @@ class Boundary:
             raise ToolError(f"{path} is outside the project, {self.project}.")
         return resolved
 
-    def _resolve(self, path: str) -> Path:
+    def resolve(self, path: str) -> Path:
         if "\0" in path:
             raise ToolError("A path cannot hold a NUL character.")
         return real_path(self.project / os.path.expanduser(path))
@@ -205,54 +199,3 @@ def _files(root: str) -> Iterator[str]:
         skipped = _GIT_CHURN if folder.endswith("/.git") else ()
         folders[:] = [name for name in folders if name not in skipped]
         yield from (f"{folder}/{name}" for name in files if name not in skipped)
-
-
-class Finished(NamedTuple):
-    output: str
-    # None where it ran out of time.
-    code: int | None
-
-
-def run_process(arguments: Sequence[str], folder: Path, environment: Mapping[str, str], timeout: float) -> Finished:
-    """With a cap on its time and on the memory that its output takes. Nothing that it started survives."""
-    # Its own session: it cannot reach the person's terminal, and it can be ended with all its children.
-    with subprocess.Popen(
-        arguments,
-        cwd=folder,
-        env=environment,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        start_new_session=True,
-    ) as process:
-        try:
-            deadline = time.monotonic() + timeout
-            output = _collect(process, deadline)
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(max(0.0, deadline - time.monotonic()))
-            return Finished(output, process.returncode)
-        finally:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
-
-
-def _collect(process: "subprocess.Popen[bytes]", deadline: float) -> str:
-    assert process.stdout
-    head, tail, dropped = bytearray(), bytearray(), 0
-    with selectors.DefaultSelector() as selector:
-        selector.register(process.stdout, selectors.EVENT_READ)
-        while (now := time.monotonic()) < deadline:
-            if process.poll() is not None:
-                # A child left in the background holds the pipe open, so the end of it may never come.
-                deadline = min(deadline, now + 0.2)
-            if not selector.select(0.05):
-                continue
-            chunk = os.read(process.stdout.fileno(), MIB)
-            if not chunk:
-                break
-            (head if len(head) < _KEPT_AT_EACH_END else tail).extend(chunk)
-            if (excess := len(tail) - _KEPT_AT_EACH_END) > 0:
-                del tail[:excess]
-                dropped += excess
-    gap = f"\n[{dropped:,} bytes were not kept.]\n".encode() if dropped else b""
-    return (head + gap + tail).decode(errors="replace")

@@ -8,7 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from harness.agent.sandbox import Boundary, Finished, Sandbox, run_process, why_unavailable
+from harness.agent.processes import Finished, run_process
+from harness.agent.sandbox import Boundary, Sandbox, why_unavailable
 from harness.agent.session import Session, project_folder
 from harness.agent.system_prompt import build_prompt
 from harness.base import notices

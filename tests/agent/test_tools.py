@@ -19,7 +19,7 @@ def test_files_are_read_in_pieces(project):
     os.mkfifo(project / "pipe")
     reads = [{"offset": 5, "limit": 2}, {}, {"offset": 20_000}, {"path": "."}, {"path": "image.png"}, {"path": "pipe"}]
     part, first, past, folder, image, pipe = results([call("read_file", **{"path": "long.txt"} | r) for r in reads])
-    assert part.text == "line 5\nline 6\n\n[Lines 5 to 6. Read on with offset 7.]"
+    assert part.text == "5\tline 5\n6\tline 6\n\n[Lines 5 to 6. Read on with offset 7.]"
     assert len(first.text) <= 20_000 and re.search(r"line (\d+)\n\n\[Lines 1 to \1\.", first.text)
     assert "ends before" in past.text and ".git/\nREADME.md" in folder.text and image.is_error and pipe.is_error
 
@@ -62,11 +62,11 @@ def test_search_honours_ignores_globs_and_folders(project):
     ]
     *found, broken = results([call("search_files", **search) for search in searches])
     assert broken.is_error and [turn.text for turn in found] == [
-        "[id]/b.py:1:PRICE = 8\napp.py:1:price = 1",
+        "[id]/b.py:1:PRICE = 8\n--\napp.py:1:price = 1",
         "[id]/b.py\napp.py\nc.py",
         "[id]/b.py",
         "built/a.py:1:price = 7",
-        "No matches.",
+        "No line matches --nothing in 5 files in the project. Files that git ignores were left out.",
     ]
 
 
@@ -80,7 +80,7 @@ def test_file_tools_stay_in_the_project_and_out_of_the_workspace(project, tmp_pa
     ]
     calls += [call(name, path=path) for name in ("read_file", "search_files") for path in barred]
     *refused, search = results([*calls, call("search_files", pattern="You build")])
-    assert all(turn.is_error for turn in refused) and search.text == "No matches."
+    assert all(turn.is_error for turn in refused) and search.text.startswith("No line matches")
     assert "secret" in (tmp_path / "outside.txt").read_text() and "You build" in (soul_folder() / "SOUL.md").read_text()
 
 
@@ -91,7 +91,7 @@ def test_long_output_is_cut_with_a_pointer_that_works():
 
     cut, read, found = results(call("run_command", command="seq 50000; exit 4"), follow)
     assert cut.is_error and len(cut.text) < 20_400 and cut.text.endswith("50000\n[Exit code 4.]")
-    assert read.text.startswith("2222\n") and found.text.endswith(":25000:25000")
+    assert read.text.startswith("2222\t2222\n") and ":25000:25000\n" in found.text
 
 
 @pytest.mark.parametrize("sandbox", ["auto", "off"])

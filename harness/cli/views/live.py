@@ -11,11 +11,15 @@ from harness.agent.toolbox import FOLDER_MARK
 from harness.base.text import one_line
 from harness.cli import output
 from harness.cli.output import say, style
+from harness.cli.views.call_output import CallOutput
 from harness.instance.transcript import HINT_MARK
-from harness.loop.agent import Event, Notice, ToolFinished, ToolStarted
+from harness.loop.agent import Event, Notice, ToolFinished, ToolOutput, ToolStarted
+from harness.providers.messages import ToolCall
 from harness.providers.model import Retrying, TextDelta
 
-_SUBJECTS = ("command", "pattern", "path", "query", "name", "text")
+_SUBJECTS = ("command", "pattern", "task", "path", "glob", "query", "name", "text", "id")
+# Said after the tool's name, where a subject may be cut off.
+_ASIDES = {"background": "in the background", "soul": "to {}"}
 
 
 class LiveView:
@@ -25,19 +29,29 @@ class LiveView:
         self._words_to_stderr = as_json
         # Where a line is unfinished, and whether it holds thinking.
         self._open: tuple[bool, bool] | None = None
+        # For a command that the person typed, whose output is the point.
+        self.shows_all = False
+        self._output: CallOutput | None = None
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, TextDelta):
             self._stream(event)
             return
+        if isinstance(event, ToolOutput):
+            if self._output is None:
+                self.end_line()
+                self._output = CallOutput(whole=self.shows_all)
+            self._output.add(event.text)
+            return
+        was_shown = self._output is not None
         self.end_line()
         if isinstance(event, ToolStarted):
-            arguments = event.call.arguments
-            subject = next((str(arguments[name]) for name in _SUBJECTS if name in arguments), "")
-            say(style(f"> {event.call.name}", "cyan"), self._fit(subject, len(event.call.name)), err=True)
+            name, subject = _heading(event.call)
+            say(style(f"> {name}", "cyan"), self._fit(subject, len(name)), err=True)
         elif isinstance(event, ToolFinished) and event.result.is_error:
             text, _, added = event.result.text.partition(HINT_MARK)
-            say(style("  " + self._fit(" ".join(text.strip().splitlines()[-2:]), 0), "red"), err=True)
+            last = text.strip().splitlines()[-1 if was_shown else -2 :]
+            say(style("  " + self._fit(" ".join(last), 0), "red"), err=True)
             if added.partition(FOLDER_MARK)[0]:
                 output.progress("  The soul has a lesson on this, and the agent was shown it.")
         elif isinstance(event, Retrying):
@@ -47,6 +61,9 @@ class LiveView:
             output.progress(event.text)
 
     def end_line(self) -> None:
+        if shown := self._output:
+            self._output = None
+            shown.end()
         if self._open:
             say(err=self._open[0])
             self._open = None
@@ -63,6 +80,17 @@ class LiveView:
     @staticmethod
     def _fit(text: str, taken: int) -> str:
         return one_line(text[:1000], max(20, output.width() - taken - 4))
+
+
+def _heading(call: ToolCall) -> tuple[str, str]:
+    """The tool, and what the call is about. Which argument of another program's tool says that, we cannot know."""
+    arguments = call.arguments
+    if call.name.startswith("mcp__"):
+        name = call.name.removeprefix("mcp__").replace("__", ": ", 1)
+        return one_line(name), ", ".join(f"{key}={str(value)[:200]}" for key, value in arguments.items())
+    asides = [f"({words.format(arguments[name])})" for name, words in _ASIDES.items() if arguments.get(name)]
+    subject = next((str(arguments[name]) for name in _SUBJECTS if arguments.get(name)), "")
+    return one_line(" ".join([call.name, *asides]), 80), subject
 
 
 @contextmanager
