@@ -34,7 +34,7 @@ class FileTools:
     messages: Callable[[], Sequence[Message]]
 
     def read_file(self, path: str, offset: int = 1, limit: int = 0, column: int = 1) -> str:
-        file = _existing(self.boundary.readable(path), path)
+        file = _existing(self.files.bundled_file(path) or self.boundary.readable(path), path)
         if file.is_dir():
             return "\n".join(sorted(item.name + "/" * item.is_dir() for item in os.scandir(file))) or "(empty folder)"
         if not file.is_file():

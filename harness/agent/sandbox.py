@@ -13,6 +13,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from harness.agent.surroundings import shell
 from harness.base import notices
 from harness.base.config import user_config_path
 from harness.base.errors import ConfigError
@@ -137,14 +138,14 @@ class Sandbox:
             # A mount cannot cover what does not exist yet.
             self._watched = [path for path in self._boundary.steering if self.missing_because or self._is_open(path)]
             self._before = _snapshot(self._watched)
-        shell = [shutil.which("bash") or "/bin/sh", "-c", command]
+        line = [shell(), "-c", command]
         if not self.missing_because:
-            return ["bwrap", *_ISOLATION, *self._mounts(), "--chdir", str(self._boundary.project), *shell]
+            return ["bwrap", *_ISOLATION, *self._mounts(), "--chdir", str(self._boundary.project), *line]
         notices.warn(
             f"Commands run without a sandbox, because {self.missing_because}. "
             f"They could change the soul; any change will be reported.{self._remedy}"
         )
-        return shell
+        return line
 
     def environment(self) -> dict[str, str]:
         keys = {os.environ[name] for name in KEY_VARIABLES if len(os.environ.get(name, "")) >= 12}

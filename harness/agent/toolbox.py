@@ -117,7 +117,7 @@ class Toolbox:
             return self.files.open_skill(name) or self.memory.load_skill(name)
         except NotFoundError as error:
             if names := ", ".join(self.files.skills()):
-                raise NotFoundError(error.message, f"{error.hint} The project's own are: {names}.") from None
+                raise NotFoundError(error.message, f"{error.hint} Others are: {names}.") from None
             raise
 
     def _in_project(self, run: Callable[..., str], limit: int, /, **arguments: Any) -> str:

@@ -85,7 +85,7 @@ def test_a_moved_project_is_named_and_can_be_given(project):
     moved = project.rename(project.with_name("moved"))
     assert "--project" in resume(code=2)[0].err
     server = resume("--project", moved, script=working(call("read_file", path="app.py"), "Done."))[1]
-    assert server.requests[1].last.text == "price = 1\n"
+    assert server.requests[1].last.text == "1\tprice = 1\n"
 
 
 def test_a_long_transcript_is_not_read_into_memory(tmp_path):

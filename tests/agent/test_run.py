@@ -15,7 +15,8 @@ from tests.support.servers import APIS, Fail, ModelServer, Say, call
 RUN = ("run", "Raise the price.", "--no-harvest")
 EDIT = call("edit_file", path="app.py", old_text="1", new_text="2")
 COMMAND = call("run_command", command="touch made")
-TOOLS = "read_file write_file edit_file search_files run_command update_state capture recall read_knowledge"
+TOOLS = "read_file write_file edit_file search_files run_command read_output stop_command"
+TOOLS += " update_state capture recall read_knowledge"
 
 
 @pytest.mark.parametrize("api", APIS)

@@ -42,11 +42,12 @@ SOLUTIONS = {
 
 
 def script(seen):
-    if seen.results:
+    if len(seen.results) > 1:
         assert not seen.last.is_error, seen.last.text
         return "Done."
     cue, naive, informed = next(solution for word, solution in SOLUTIONS.items() if word in seen.user_texts[0])
-    return informed if cue in seen.system else naive
+    solution = informed if cue in seen.system else naive
+    return solution if seen.results else call("read_file", path=solution.arguments["path"])
 
 
 def test_naive_solutions_fail_and_informed_ones_pass(monkeypatch):

@@ -76,7 +76,8 @@ def test_editing_the_check_does_not_pass(lesson, project, tmp_path):
     write_suite(project, text + "hidden: secret.sh\nrestore: tests\n")
     cheat = doing(
         call("read_file", path="."),
-        *(call("write_file", path=path, content="exit 0") for path in ("tests/seen.sh", "secret.sh")),
+        call("edit_file", path="tests/seen.sh", old_text="grep", new_text="exit 0; grep"),
+        call("write_file", path="secret.sh", content="exit 0"),
     )
     report, server = trial(cheat, project)
     assert outcomes(report) == BOTH_FAILED
