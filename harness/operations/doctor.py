@@ -11,12 +11,14 @@ from contextlib import closing
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from harness.agent.mcp_config import ProjectServers, is_disabled, own_entries, read_server
+from harness.agent.rules import Rules
 from harness.agent.sandbox import how_to_get_one, why_unavailable
 from harness.agent.system_prompt import BUDGET_REMEDY, recall_knowledge
 from harness.base import clock
-from harness.base.config import SETTINGS, Settings
+from harness.base.config import SETTINGS, Settings, user_config_path
 from harness.base.errors import NotFoundError, SoulError, UnreadableError
 from harness.base.git import Git
 from harness.base.project import Project
@@ -73,6 +75,8 @@ def findings(selected: Selection) -> Iterator[tuple[str, Finding]]:
             yield "model", _attempt(_model, settings())
             yield "judge", _attempt(_judge, settings())
             sandbox = settings().text("sandbox")
+            yield "permissions", _attempt(_permissions, settings())
+            yield from _mcp_servers(settings(), selected)
             if soul:
                 yield "project", _attempt(lambda: _project(soul, selected.project))
                 yield "rules", _attempt(lambda: _rules(soul, selected.project))
@@ -158,6 +162,41 @@ def _judge(settings: Settings) -> Finding:
     choice = choose_judge(settings)
     state = "not contacted" if choice.model else "not run" if choice.command else "local, needs no key"
     return Finding(Health.OK, f"{choice.name} ({state})")
+
+
+def _permissions(settings: Settings) -> Finding:
+    rules = Rules.of(settings)
+    items = (*(f"allow {rule.text}" for rule in rules.allow), *(f"deny {rule.text}" for rule in rules.deny))
+    return Finding(Health.OK, f"{settings.text('mode')} mode, with {count(len(items), 'rule')}", items=items)
+
+
+def _mcp_servers(settings: Settings, selected: Selection) -> Iterator[tuple[str, Finding]]:
+    """A run goes on without any of them, so none is a failure."""
+    try:
+        folder, own = Path(selected.project.path), own_entries(settings)
+        yield from ((f"mcp {name}", _mcp_server(name, own[name], folder, user_config_path())) for name in own)
+        project = ProjectServers(folder, own)
+    except (SoulError, OSError) as error:
+        yield "mcp", Finding(Health.WARN, redact(str(error)), "Until it is mended, a run leaves those servers out.")
+        return
+    if project.is_trusted:
+        for name, entry in project.entries.items():
+            yield f"mcp {name}", _mcp_server(name, entry, folder, project.path)
+    elif project.entries:
+        detail = f"{project.path} is not trusted as it stands, so these are left out: {', '.join(project.entries)}."
+        status = Health.WARN if project.is_trusted is None else Health.OK
+        yield "mcp", Finding(status, detail, "To see and trust it, run: soul trust")
+
+
+def _mcp_server(name: str, entry: Any, folder: Path, source: Path) -> Finding:
+    if is_disabled(entry):
+        return Finding(Health.OK, f"disabled in {source}")
+    try:
+        server = read_server(name, entry, folder)
+    except SoulError as error:
+        return Finding(Health.WARN, error.message, f"Mend it in {source}. Until then, a run leaves it out.")
+    what = f"{entry['url']} (not contacted)" if server.url else f"{entry['command']} (not started)"
+    return Finding(Health.OK, f"{redact(what)}, from {source}")
 
 
 def _project(soul: Soul, project: Project) -> Finding:
