@@ -13,12 +13,15 @@ from harness.loop.agent import Tool
 _KEEPING_TOOLS = ("capture", "feedback", "update_state")
 
 
-class UnkeptTranscript(Transcript):
-    """Reads that of the instance which this one goes on from, if there is one, and writes nothing."""
+def continued(instance: Instance) -> Instance:
+    """The one that it goes on from, without changing it; else itself."""
+    earlier = instance.record.get("continues")
+    return Instance(instance.workspace, str(earlier)) if earlier else instance
 
+
+class UnkeptTranscript(Transcript):
     def __init__(self, instance: Instance) -> None:
-        earlier = instance.record.get("continues")
-        super().__init__((Instance(instance.workspace, str(earlier)) if earlier else instance).transcript_path)
+        super().__init__(continued(instance).transcript_path)
 
     def append(self, record: dict[str, Any]) -> None:
         pass

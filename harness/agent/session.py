@@ -74,7 +74,15 @@ class Session:
             incognito.UnkeptTranscript(instance) if self.is_incognito else Transcript(instance.transcript_path)
         )
         self._files = ProjectFiles(soul, boundary.project, settings.number("instructions_budget"))
-        self.toolbox = Toolbox(boundary, self.permissions, self.sandbox, Memory(soul, instance, settings), self._files)
+        self.toolbox = Toolbox(
+            boundary,
+            self.permissions,
+            self.sandbox,
+            Memory(soul, instance, settings),
+            self._files,
+            messages=self.conversation.messages,
+            listener=lambda event: self.listener(event),
+        )
         self._agent = Agent(model, (), listener=self._hear, make_room=self._make_room)
         self._agent.point_out = lambda tool, times: self._say("repeating", tool=tool, times=str(times))
         self._compactor = Compactor(instance, self.conversation, model, self.spend)
@@ -95,6 +103,7 @@ class Session:
 
     def close(self) -> None:
         """Ends all that the session has left running."""
+        self.toolbox.close()
         if self.is_incognito:
             incognito.wipe(self.instance)
 
@@ -136,9 +145,12 @@ class Session:
     def carry_on(self, message: str = "") -> Outcome:
         """Starts on the instance's task, or goes on from wherever it stopped."""
         task, has_begun = self.instance.task, bool(self.conversation.messages)
+        state = incognito.continued(self.instance).state
+        if self.is_incognito:
+            incognito.wipe(self.instance)
         # Another agent, or a person, may have worked in an instance that was only spawned.
         if has_begun or self.instance.kind != InstanceKind.RUN:
-            self._say("resume", state=keep_ends(self.instance.state, _SHOWN_OF_STATE))
+            self._say("resume", state=keep_ends(state, _SHOWN_OF_STATE))
         if task and not has_begun and self.instance.record.get("parent"):
             self._say("delegated", task=task)
         elif task and not has_begun:
@@ -329,6 +341,7 @@ def run_instance(
         except (KeyboardInterrupt, BrokenPipeError):
             report.status = RunStatus.INTERRUPTED
         finally:
+            session.toolbox.close()
             instance.update(status=report.status, ended=clock.stamp())
             report.usage, report.soul_changes = session.usage, session.sandbox.take_changes()
             if report.soul_changes:

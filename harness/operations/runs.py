@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from harness.agent.session import RunReport, configured_model, run_instance
 from harness.base import notices
 from harness.base.errors import SoulError, UsageError
-from harness.harvester.report import Report
+from harness.harvester.children import harvest_children
+from harness.harvester.report import Report, combined
 from harness.harvester.run import Progress
 from harness.instance.instance import Instance, InstanceKind, InstanceStatus
 from harness.loop.agent import RunStatus
@@ -84,7 +85,9 @@ def run(
 def _harvest(soul: Soul, instance: Instance, progress: Progress) -> Harvested:
     instance = Instance(instance.workspace, instance.id)  # Another process may have written its record.
     try:
-        return harvest(soul, {"model": instance.record.get("model")}, [instance], progress=progress)
+        own = harvest(soul, {"model": instance.record.get("model")}, [instance], progress=progress)
+        children = harvest_children(instance, progress)
+        return combined([own, *children]) if children else own
     except SoulError as error:
         notices.warn(f"The notes stay pending, because the harvest failed: {error}")
         return error

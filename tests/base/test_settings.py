@@ -148,6 +148,7 @@ def test_an_import_of_a_souls_files_keeps_its_gate(write, the_soul, tmp_path):
     assert soul("status", "-s", "again", "--json").json["review"] == "gated"
 
 
+@pytest.mark.filterwarnings("ignore:.*may not")
 def test_a_list_gathers_from_every_source_and_a_workspace_may_only_deny():
     soul("config", "allow", "pytest *")
     soul("config", "allow", "echo a, b")
