@@ -2,16 +2,18 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 from harness.agent import incognito
 from harness.agent.conversation import Compactor, Conversation, size_in_tokens
+from harness.agent.mcp_servers import McpServers
 from harness.agent.memory import Memory
 from harness.agent.permissions import Action, Ask, Permissions
 from harness.agent.project_files import ProjectFiles
+from harness.agent.rules import Rules
 from harness.agent.sandbox import Boundary, Sandbox
 from harness.agent.toolbox import Toolbox
 from harness.base import clock, notices
@@ -68,7 +70,11 @@ class Session:
         self.settings = settings = soul.settings(flags)
         self.is_incognito, self._equip, self.parent = instance.is_incognito, equip, parent
         self.boundary = boundary = Boundary(instance, project_folder(instance))
-        self.permissions = parent.permissions if parent else Permissions(Mode(settings.text("mode")), ask)
+        self.permissions: Permissions = (
+            parent.permissions.for_child(settings.items("deny"))
+            if parent
+            else Permissions(Mode(settings.text("mode")), ask, Rules.of(settings))
+        )
         self.sandbox = Sandbox(boundary, (parent.settings if parent else settings).text("sandbox"))
         self.conversation = Conversation(
             incognito.UnkeptTranscript(instance) if self.is_incognito else Transcript(instance.transcript_path)
@@ -83,6 +89,7 @@ class Session:
             messages=self.conversation.messages,
             listener=lambda event: self.listener(event),
         )
+        self._servers = McpServers(settings, boundary, self.permissions, self.sandbox, listener=listener)
         self._agent = Agent(model, (), listener=self._hear, make_room=self._make_room)
         self._agent.point_out = lambda tool, times: self._say("repeating", tool=tool, times=str(times))
         self._compactor = Compactor(instance, self.conversation, model, self.spend)
@@ -103,9 +110,17 @@ class Session:
 
     def close(self) -> None:
         """Ends all that the session has left running."""
-        self.toolbox.close()
-        if self.is_incognito:
-            incognito.wipe(self.instance)
+        with ExitStack() as ending:
+            if self.is_incognito:
+                ending.callback(incognito.wipe, self.instance)
+            ending.callback(self._servers.close)
+            self.toolbox.close()
+
+    def server_tools(self) -> list[Tool]:
+        """A child shares its parent's MCP servers."""
+        if not self.parent:
+            return self._servers.tools()
+        return [tool for tool in self.parent.server_tools() if not self.permissions.rules.against_tool(tool.spec.name)]
 
     @property
     def model(self) -> Model:
@@ -187,7 +202,7 @@ class Session:
         agent, settings = self._agent, self.soul.settings(self.flags)
         self.settings = self.toolbox.memory.settings = settings
         agent.system = self.toolbox.memory.prompt(topic).parts
-        agent.tools = [*self.toolbox.tools(), *self._equip(self)]
+        agent.tools = [*self.toolbox.tools(), *self._equip(self), *self.server_tools()]
         if self.is_incognito:
             agent.system = incognito.without_capturing(agent.system, self.instance)
             agent.tools = incognito.without_keeping(agent.tools)
@@ -285,6 +300,9 @@ class RunReport:
     # Edits and commands that the mode refused without asking, and the mode that allows them.
     refused: dict[Action, int] = field(default_factory=dict)
     mode_needed: Mode | None = None
+    # The allow rules that would have done instead, and how often each deny rule refused something.
+    rules_needed: list[str] = field(default_factory=list)
+    denied: dict[str, int] = field(default_factory=dict)
 
     def as_dict(self) -> dict[str, Any]:
         return {
@@ -298,6 +316,8 @@ class RunReport:
             "soul_changes": self.soul_changes,
             "refused": self.refused,
             "mode_needed": self.mode_needed,
+            "rules_needed": self.rules_needed,
+            "denied": self.denied,
         } | ({"error": self.error.message, "hint": self.error.hint} if self.error else {})
 
 
@@ -350,6 +370,7 @@ def run_instance(
         note_wishes(instance, start)
     report.refused = dict(session.permissions.unasked)
     report.mode_needed = session.permissions.mode_needed
+    report.rules_needed, report.denied = session.permissions.rules_needed, dict(session.permissions.denied)
     return report
 
 

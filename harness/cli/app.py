@@ -75,6 +75,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "new": ("setup", "Make a soul."),
         "use": ("setup", "Choose the default soul."),
         "config": ("setup", "Show or change settings."),
+        "trust": ("trust", "Let runs use the MCP servers in this project's .mcp.json."),
         "schedule": ("harvest", "Print a periodic harvest job for cron, systemd or launchd."),
         "eval": ("evaluate", "Measure a judge on labelled notes."),
         "completion": ("setup", "Print the completion script for your shell."),

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from harness.agent.rules import Rules
 from harness.agent.session import RunReport, configured_model, run_instance
 from harness.base import notices
 from harness.base.errors import SoulError, UsageError
@@ -27,13 +28,14 @@ Harvested = Report | SoulError | KeyboardInterrupt | None
 
 
 def start(selected: Selection, task: str, flags: Flags, *, incognito: bool = False) -> tuple[Instance, Model]:
-    """The model is opened first, so that a missing key leaves no instance behind.
+    """The model and the rules are read first, so that a missing key or a wrong rule leaves no instance behind.
 
     An incognito instance is not given the task to keep: it comes as the run's message.
     """
     if not task:
         raise UsageError("The task is empty.", 'Say what to do: soul run "TASK"')
-    model = configured_model(selected.soul.settings(flags))
+    settings = selected.soul.settings(flags)
+    model, _ = configured_model(settings), Rules.of(settings)
     if incognito:
         return spawn(selected.soul, selected.project, "", kind=InstanceKind.RUN, incognito=True), model
     return spawn(selected.soul, selected.project, task, kind=InstanceKind.RUN), model

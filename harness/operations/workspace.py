@@ -118,6 +118,10 @@ def configure(
 ) -> tuple[str | int | None, Path]:
     """Saves a setting in the workspace's file, else the person's own. None removes it. Returns value and file."""
     value = None if raw is None else config.parse_setting(name, raw, "flag")
+    if name in ("allow", "deny") and value is not None and not removes:
+        from harness.agent.rules import Rule
+
+        Rule(str(value))  # One that cannot be read would stop every run.
     if workspace:
         if value is not None and not removes and config.needs_trust(name, value):
             raise UsageError(f"A workspace may not set {name} to {value!r}.", "Leave out --workspace.")

@@ -18,7 +18,7 @@ from harness.base.files import real_path, write_atomic
 from harness.base.text import keep_ends, slug
 from harness.instance.instance import Instance, InstanceKind, read_uses
 from harness.instance.transcript import Transcript
-from harness.loop.agent import RunStatus
+from harness.loop.agent import RunStatus, Tool
 from harness.providers.model import AuthError, ContextOverflowError, Model, ModelError
 from harness.search.database import Progress
 from harness.search.index import Index
@@ -67,6 +67,10 @@ class FencedSession(Session):
     def __init__(self, soul: Soul, instance: Instance, model: Model, flags: Mapping[str, Any], fence: Fence) -> None:
         super().__init__(soul, instance, model, flags=flags)
         self.sandbox = self.toolbox.sandbox = FencedSandbox(instance, soul.settings(flags).text("sandbox"), fence)
+
+    def server_tools(self) -> list[Tool]:
+        """None: what a server keeps would be the next run's head start."""
+        return []
 
 
 class SetupError(SoulError):
@@ -154,7 +158,9 @@ class Bench:
         watched = [self._real_soul, *(path for path in self.suite.hidden if path != self.suite.path)]
         fence = Fence(self._read_only, [*self._hidden_from(run.arm), *self._unseen_by_agent], watched)
         with self._fresh(task, run.arm) as instance, self._keeping(run, instance):
-            session = FencedSession(soul, instance, model, {**self._flags, "max_tokens": max_tokens}, fence)
+            session = FencedSession(
+                soul, instance, model, {**self._flags, "max_tokens": max_tokens, "undo_days": 0}, fence
+            )
             answer = ""
             try:
                 # No closing question and no harvest: the notes go with the instance.

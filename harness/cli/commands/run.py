@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from harness.agent.permissions import allow_flags
 from harness.agent.session import RunReport
 from harness.base.config import SETTINGS, Mode
 from harness.base.errors import NotFoundError, SoulError
@@ -215,7 +216,12 @@ def _last_lines(report: RunReport, mode: str, flags: dict[str, Any], harvested: 
     again = " ".join(["soul run --incognito TASK" if instance.is_incognito else f"soul resume {instance.id}", *given])
     if ending := _ENDINGS[report.status][1]:
         say(ending, "To go on:", again + ("" if mode == Mode.ASK else f" --mode {mode}"), err=True)
+    for rule, times in report.denied.items():
+        say(style(f"The deny rule `{rule}` refused {count(times, 'call')}.", "yellow"), err=True)
     if report.mode_needed:
         what = " and ".join(count(number, action) for action, number in sorted(report.refused.items()))
         why = "plan mode only reads" if mode == Mode.PLAN else "there is no terminal to ask in"
         say(style(f"Refused {what}: {why}.", "yellow"), f"To allow: {again} --mode {report.mode_needed}", err=True)
+    if report.rules_needed:
+        narrower = f" --mode {Mode.EDIT}" if mode == Mode.EDIT or "edit" in report.refused else ""
+        say(f"Or only that: {again}{narrower} {allow_flags(report.rules_needed)}", err=True)
