@@ -43,7 +43,7 @@ class Skill(NamedTuple):
         within = (real.relative_to(root).parts for root in self.roots if real.is_relative_to(root))
         return any(not any(part.startswith(".") for part in parts) for parts in within) and os.path.isfile(real)
 
-    def text(self, soul: Soul, arguments: str = "") -> str:
+    def text(self, soul: Soul, arguments: str | None = None) -> str:
         """For a model."""
         if keys := skill_keys.unhonoured(self.entry):
             ignored = f"The skill {self.place} sets {', '.join(keys)}, which a skill cannot do here."

@@ -16,6 +16,7 @@ from harness.instance.capture import Origin, capture
 from harness.instance.hints import hints_for
 from harness.instance.instance import Instance, Use, record_served, recorded
 from harness.instance.remedies import unconfirmed_for
+from harness.instance.usage import record_shown
 from harness.search import excerpts
 from harness.search.database import Progress
 from harness.search.index import Index, embed_in_background
@@ -52,7 +53,7 @@ class Memory:
         prompt = build_prompt(
             self.soul, self.project, task, self.settings, progress=self._progress, with_surroundings=with_surroundings
         )
-        record_served(self.instance, prompt.recalled, Use.GIVEN)
+        record_shown(self.instance, prompt.recalled, prompt.whole)
         embed_in_background(self.soul)
         return prompt
 
@@ -62,10 +63,11 @@ class Memory:
         entries = self._read(hit.path for hit in hits)
         if not entries:
             return "No entry matches."
-        record_served(self.instance, [entry.path for entry in entries], Use.GIVEN)
         # A model that asked can judge for itself, so weak matches are shown too, but in short.
         strong = {hit.path for hit in hits if hit.relevant}
-        texts = [self._spell(entry, in_short=entry.path not in strong) for entry in entries]
+        forms = {entry.path: self._spell(entry, in_short=entry.path not in strong) for entry in entries}
+        record_shown(self.instance, list(forms), {path for path in strong & forms.keys() if forms[path][1]})
+        texts = [text for text, _ in forms.values()]
         return "\n\n".join(texts if strong else ["No entry matches well. The closest:", *texts])
 
     def read_knowledge(self, path: str) -> str:
@@ -124,10 +126,11 @@ class Memory:
     def _read(self, paths: Iterable[str]) -> list[Entry]:
         return [entry for path in paths if (entry := excerpts.still_servable(self.soul, path, self.project))]
 
-    def _spell(self, entry: Entry, in_short: bool = False) -> str:
+    def _spell(self, entry: Entry, in_short: bool = False) -> tuple[str, bool]:
+        """Also whether that is all of it."""
         whole, brief = (form(self.soul, entry, self.project) for form in (excerpts.whole, excerpts.brief))
         too_long = in_short or estimate_tokens(whole) > excerpts.SHORT_ENTRY
-        return brief if too_long and len(brief) < len(whole) else whole
+        return (brief, False) if too_long and len(brief) < len(whole) else (whole, True)
 
     def _listing(self, folder: str) -> str:
         with Index(self.soul) as index:

@@ -8,13 +8,18 @@ from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.base.files import read_json_or_nothing, real_path, write_json
+from harness.base import notices, yaml_text
+from harness.base.files import read_json_or_nothing, read_text, read_text_or, real_path, write_atomic, write_json
 from harness.base.project import Project, machine_of
-from harness.formats.entry import EntryKind
+from harness.base.spelling import plain_key
+from harness.base.text import one_line
+from harness.formats import frontmatter, skill_keys
+from harness.formats.entry import Entry, EntryKind
 from harness.search.index import Index
 from harness.soul.soul import Soul
 
-# In each copy: the soul that it came from, and the digest by which a person's later edit shows.
+# In each copy: the soul that it came from, the digest by which a person's later edit shows, and that of the
+# original where the copy differs from it.
 RECEIPT = ".soul-export.json"
 
 
@@ -40,8 +45,13 @@ def skills_of(soul: Soul, project: Project | None, *, is_shared: bool = False) -
     return sorted(hit.path.split("/")[1] for hit in skills if not (is_shared and machine_of(hit.owner)))
 
 
-def copy_skills(soul: Soul, names: list[str], folder: Path, *, dry_run: bool = False) -> list[SkillCopy]:
-    """Afterwards `folder` holds these of the soul's skills and no others of them, bar those that a person edited."""
+def copy_skills(
+    soul: Soul, names: list[str], folder: Path, *, dry_run: bool = False, with_powers: bool = True
+) -> list[SkillCopy]:
+    """Afterwards `folder` holds these of the soul's skills and no others of them, bar those that a person edited.
+
+    `with_powers` keeps the keys by which a host would grant a permission or run a command.
+    """
     earlier = [path.parent.name for path in folder.glob(f"*/{RECEIPT}") if not path.parent.name.startswith(".")]
     copies = []
     for name in sorted({*names, *earlier}):
@@ -53,15 +63,19 @@ def copy_skills(soul: Soul, names: list[str], folder: Path, *, dry_run: bool = F
         if receipt and receipt.get("digest") != _digest(target):
             copies.append(SkillCopy(name, Effect.KEPT, "it has been edited since it was exported"))
             continue
+        changes = _changes(source, with_powers) if name in names else {}
         if name not in names:
             action = Effect.DELETED
         elif not receipt:
             action = Effect.CREATED
         else:
-            action = Effect.UNCHANGED if receipt["digest"] == _digest(source) else Effect.CHANGED
+            is_current = receipt.get("original" if changes else "digest") == _digest(source)
+            action = Effect.UNCHANGED if is_current else Effect.CHANGED
         copies.append(SkillCopy(name, action))
         if not dry_run and action != Effect.UNCHANGED:
-            _replace(target, source if name in names else None, soul.name)
+            _replace(target, source if name in names else None, soul.name, changes)
+        if name in names and action != Effect.UNCHANGED:
+            _warn_of(source, with_powers)
     return copies
 
 
@@ -71,7 +85,45 @@ def is_exported(folder: Path, soul: Soul) -> bool:
     return receipt.get("soul") == soul.name and receipt.get("digest") == _digest(folder)
 
 
-def _replace(target: Path, source: Path | None, soul_name: str) -> None:
+def _changes(source: Path, with_powers: bool) -> dict[str, str]:
+    """The files that a copy has in other words. Each host knows only its own mark for a manual skill."""
+    text, entry = _read(source)
+    powers = () if with_powers else tuple(map(plain_key, skill_keys.POWERS))
+    fields = {key: value for key, value in entry.fields.items() if plain_key(str(key)) not in powers}
+    changes = {}
+    if skill_keys.is_manual(entry, source):
+        if str(fields.get(skill_keys.MANUAL)).lower() != "true":
+            fields[skill_keys.MANUAL] = True
+        policy = source / skill_keys.CODEX_FILE
+        if skill_keys.CODEX_FILE not in _files(source):
+            changes[skill_keys.CODEX_FILE] = yaml_text.dump({"policy": {skill_keys.CODEX_KEY: False}})
+        elif not skill_keys.codex_forbids(source):
+            settings = yaml_text.load_leniently(read_text_or(policy), str(policy))[0]
+            changes[skill_keys.CODEX_FILE] = yaml_text.dump(settings | {"policy": {skill_keys.CODEX_KEY: False}})
+    # Written afresh where it was malformed, since a host might read a key there that we could not.
+    if fields != entry.fields or (entry.problem and not with_powers):
+        changes["SKILL.md"] = frontmatter.write(fields, entry.body, None if entry.problem else text)
+    return changes
+
+
+def _warn_of(source: Path, with_powers: bool) -> None:
+    entry, name = _read(source)[1], one_line(source.name)
+    if powers := " and ".join(key for key in skill_keys.POWERS if skill_keys.stated(entry, key)):
+        fate = "which an agent may honour without asking. Read the copy" if with_powers else "which its copy lacks"
+        notices.warn(f"The skill {name} sets {powers}, {fate}.")
+    if with_powers and skill_keys.is_manual(entry, source):
+        notices.warn(
+            f"Only you may invoke the skill {name}. Its copy says so to Claude Code and Codex; "
+            "an agent that knows neither mark, such as OpenCode, will offer it to its model."
+        )
+
+
+def _read(source: Path) -> tuple[str, Entry]:
+    text = read_text(source / "SKILL.md")
+    return text, Entry(f"skills/{source.name}/SKILL.md", *frontmatter.parse(text, str(source / "SKILL.md")))
+
+
+def _replace(target: Path, source: Path | None, soul_name: str, changes: dict[str, str]) -> None:
     """The copy is built beside its place, so that half of one is never taken for a person's own."""
     draft = target.with_name(f".{os.urandom(6).hex()}")
     try:
@@ -79,7 +131,10 @@ def _replace(target: Path, source: Path | None, soul_name: str) -> None:
             for relative in _files(source):
                 (draft / relative).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(source / relative, draft / relative)
-            write_json(draft / RECEIPT, {"soul": soul_name, "digest": _digest(draft)}, durable=False)
+            for relative, text in changes.items():
+                write_atomic(draft / relative, text, durable=False)
+            original = {"original": _digest(source)} if changes else {}
+            write_json(draft / RECEIPT, {"soul": soul_name, "digest": _digest(draft), **original}, durable=False)
         if target.exists():
             shutil.rmtree(target)
         if source:

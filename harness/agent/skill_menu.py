@@ -6,6 +6,7 @@ from harness.agent.installed_skills import Skill
 from harness.agent.project_files import ProjectFiles
 from harness.base.config import Settings
 from harness.base.errors import NotFoundError
+from harness.base.project import Project
 from harness.base.text import one_line
 from harness.formats import skill_keys
 from harness.formats.entry import EntryKind
@@ -26,14 +27,13 @@ class Item(NamedTuple):
 class SkillMenu:
     """As the disk is when it is made."""
 
-    def __init__(self, soul: Soul, instance: Instance, settings: Settings) -> None:
-        self._soul, self._instance = soul, instance
-        project = instance.project.with_root() if instance.project else None
+    def __init__(self, soul: Soul, project: Project, settings: Settings) -> None:
+        self._soul, project = soul, project.with_root()
         with Index(soul) as index:
             hits = index.of_kind(EntryKind.SKILL, project, with_manual=True)
         entries = (excerpts.still_servable(soul, hit.path, project, with_manual=True) for hit in hits)
         self._souls = {entry.name: entry for entry in entries if entry}
-        files = ProjectFiles(soul, project.path if project else ".", settings.number("instructions_budget"))
+        files = ProjectFiles(soul, project.path, settings.number("instructions_budget"))
         self._installed = files.installed()
         self.problems = self._installed.problems if self._installed else []
         every = {name: (entry, "soul") for name, entry in self._souls.items()}
@@ -45,7 +45,7 @@ class SkillMenu:
             if skill_keys.is_user_invocable(entry)
         ]
 
-    def text(self, name: str, arguments: str = "") -> str:
+    def text(self, name: str, arguments: str, instance: Instance) -> str:
         """For the model, as the harness's words: a skill's text is not the person's."""
         name = name.removeprefix("skills/")
         entry = self._souls.get(name)
@@ -61,7 +61,7 @@ class SkillMenu:
                 f"The skill {one_line(name, 80)} is marked `user-invocable: false`.", "The agent loads it on need."
             )
         if entry:
-            record_served(self._instance, [entry.path], Use.OPENED)
+            record_served(instance, [entry.path], Use.OPENED)
         text = found.text(self._soul, arguments.strip())
         reader = "read_knowledge" if entry else "read_file"
         return excerpts.wording(self._soul, "skill-invoked", skill=one_line(name), reader=reader, text=text)

@@ -37,7 +37,7 @@ LARGE_MEMORY = 4000
 
 class Knowledge(NamedTuple):
     text: str
-    # The entries that were given, best first. A skill that is merely listed is not among them.
+    # The entries that were served, best first. A skill is among them only if it bears on the task.
     recalled: list[str]
     choices: list[Choice]
     budget: int
@@ -185,6 +185,10 @@ class Prompt(NamedTuple):
     @property
     def recalled(self) -> list[str]:
         return self.knowledge.recalled
+
+    @property
+    def whole(self) -> set[str]:
+        return {choice.path for choice in self.knowledge.choices if choice.form == Form.WHOLE}
 
     @property
     def explanation(self) -> dict[str, object]:

@@ -40,6 +40,8 @@ class Brief(NamedTuple):
     left_out: int
     standing: Standing
     is_identity_cut: bool
+    # Those of `given` that are there only by their descriptions.
+    shortened: set[str]
 
 
 def wording(soul: Soul, name: str, **values: object) -> str:
@@ -94,6 +96,7 @@ def build_brief(
     standing = add_standing_rules(page, soul, project, rules, "##", memory)
     given = [choice.path for choice in standing.choices if choice.is_given]
     shown = {choice.path for choice in standing.choices if choice.form != Form.LEFT_OUT}
+    shortened = {choice.path for choice in standing.choices if choice.form == Form.SHORTENED}
     ruled = {hit.path for hit in rules}
 
     def listing(title: str, hits: list[Hit]) -> Iterator[Hit]:
@@ -103,6 +106,7 @@ def build_brief(
             if entry and page.put(title, hit.path, _bullet(soul, entry, project)):
                 shown.add(hit.path)
                 given.extend([] if entry.is_skill else [hit.path])
+                shortened.update([hit.path] if _is_long(entry) else [])
                 yield hit
 
     documents = {
@@ -120,12 +124,17 @@ def build_brief(
     left_out = max(0, total - len(shown))
     more = wording(soul, "more", number=f"{left_out:,}") if left_out else ""
     is_identity_cut = bool(page.left_out[_WHO])
-    return Brief("\n\n".join(filter(None, [opening, page.render(), more])), given, left_out, standing, is_identity_cut)
+    text = "\n\n".join(filter(None, [opening, page.render(), more]))
+    return Brief(text, given, left_out, standing, is_identity_cut, shortened)
 
 
 def _bullet(soul: Soul, entry: Entry, project: Project | None) -> str:
     forms = excerpts.bullets(soul, entry, project)
-    return forms.with_path if len(entry.claim) <= _LONGEST_LESSON else forms.shortened
+    return forms.shortened if _is_long(entry) else forms.with_path
+
+
+def _is_long(entry: Entry) -> bool:
+    return len(entry.claim) > _LONGEST_LESSON
 
 
 def default_file(folder: Path) -> Path:

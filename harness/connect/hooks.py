@@ -63,7 +63,8 @@ def start_session(workspace: Workspace, soul_name: str | None, host: str, payloa
         brief = brief_on_resuming(soul, instance.project, brief, shown, state)
     elif source != "reopen":  # OpenCode's conversation comes back without it.
         instance.update(context_from=len(read_uses(instance)))
-    record_in_context(instance, brief.given, Use.GIVEN)
+    for path in brief.given:
+        record_in_context(instance, [path], Use.LISTED if path in brief.shortened else Use.GIVEN)
     if host == "gemini" and brief.text:
         # It would put the text before the user's first prompt, and drop both on resuming.
         append_line(instance.path / WAITING_BRIEF, brief.text)

@@ -110,7 +110,7 @@ class Launch:
         write_atomic(self._prompt_file, prompt + "\n", durable=False)
         write_json(self._servers_file, {"mcpServers": {SERVER: self._caller.server_entry}}, durable=False)
         self._skills.mkdir(parents=True, exist_ok=True)
-        copy_skills(soul, skills_of(soul, instance.project), self._skills)
+        copy_skills(soul, skills_of(soul, instance.project), self._skills, with_powers=False)
         return prompt
 
     def _command(self, prompt: str, folder: Path, interactive: bool, model: str, mode: str) -> list[str]:

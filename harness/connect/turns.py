@@ -143,7 +143,9 @@ class Turn:
         with locked(instance.path / ".serving.lock", f"The instance {instance.id}", wait=0.2):
             if in_context(instance, helper).issuperset(uses):
                 return ""
-            record_in_context(instance, uses, how, helper)
+            for path in uses:
+                is_listed = how == Use.GIVEN and path in shelf.shortened
+                record_in_context(instance, [path], Use.LISTED if is_listed else how, helper)
         return text
 
     def _unconfirmed(self, outcome: "Outcome") -> "Remedy | None":

@@ -22,7 +22,8 @@ POWERS = ("allowed-tools", "hooks")
 
 _UNHONOURED = (*POWERS, "disallowed-tools", "model", "effort", "context", "agent")
 _NO = ("false", "no", "n", "off", "0")
-_PLACEHOLDER = re.compile(r"\$(?:\{(CLAUDE_\w+)\}|ARGUMENTS\[(\d{1,3})\]|(\d{1,2})(?!\w|[.,]\d)|(\w+))")
+_OWN_FOLDER = "${CLAUDE_SKILL_DIR}"
+_PLACEHOLDER = re.compile(r"\$(?:(\{CLAUDE_SKILL_DIR\})|ARGUMENTS\[(\d{1,3})\]|(\d{1,2})(?!\w|[.,]\d)|(\w+))")
 _INLINE_COMMAND = re.compile(r"(?m)(?<!\S)!`[^`\n]+`|^ *```!")
 
 
@@ -38,6 +39,8 @@ def says_no(value: object) -> bool:
 
 def is_marked_manual(entry: Entry) -> bool:
     """A value that is no clear "no" counts as "yes": the key guards deploys and deletions."""
+    if entry.problem and not entry.fields:
+        return MANUAL in entry.body  # Its frontmatter was never closed.
     value = stated(entry, MANUAL)
     return value not in (None, "") and not says_no(value)
 
@@ -84,8 +87,13 @@ def has_inline_commands(entry: Entry) -> bool:
     return bool(_INLINE_COMMAND.search(entry.body))
 
 
-def filled(entry: Entry, folder: Path, arguments: str = "") -> str:
-    """The body. Arguments are never read again for placeholders, and a `$1` with none to match is a script's own."""
+def filled(entry: Entry, folder: Path, arguments: str | None = None) -> str:
+    """The body. Arguments are never read again for placeholders, and a `$1` with none to match is a script's own.
+
+    A model passes no arguments, and makes more of a placeholder than of a gap.
+    """
+    if arguments is None:
+        return entry.body.replace(_OWN_FOLDER, str(folder))
     try:
         words = shlex.split(arguments.replace("\\", "\\\\"))
     except ValueError:  # An apostrophe in plain speech.
@@ -95,9 +103,9 @@ def filled(entry: Entry, folder: Path, arguments: str = "") -> str:
     placed: set[str] = set()
 
     def fill(match: re.Match[str]) -> str:
-        variable, indexed, digits, name = match.groups()
-        if variable:
-            return str(folder) if variable == "CLAUDE_SKILL_DIR" else match[0]
+        own_folder, indexed, digits, name = match.groups()
+        if own_folder:
+            return str(folder)
         if name in named:
             placed.update(words if name == "ARGUMENTS" else [named[name]])
             return named[name]

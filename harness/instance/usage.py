@@ -1,18 +1,19 @@
 """How entries have been used. The counts come from instances' own records, so they make no commits."""
 
 from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from harness.base.errors import SoulError
 from harness.base.secrets import redact
-from harness.instance.instance import Use, read_uses
+from harness.instance.instance import Instance, Use, read_uses, record_served
 from harness.instance.notes import instances_of
 from harness.search.index import Index
 from harness.soul.soul import Soul
 
 
 class Usage(NamedTuple):
-    """Each count is of instances. `given` covers prompts, searches and hints beside a failure."""
+    """Each count is of instances. `given` is whole, or beside a failure: to be listed is no use."""
 
     path: str
     title: str
@@ -44,6 +45,12 @@ class UsageReport(NamedTuple):
     def disputed(self) -> list[Usage]:
         """Said to be wrong, and neither reworded nor retired since."""
         return sorted((usage for usage in self.entries.values() if usage.objections), key=lambda usage: -usage.wrong)
+
+
+def record_shown(instance: Instance, paths: Sequence[str], whole: Collection[str]) -> None:
+    """All were served, so repeating one is no evidence. Only those that were given whole were used."""
+    record_served(instance, [path for path in paths if path in whole], Use.GIVEN)
+    record_served(instance, [path for path in paths if path not in whole], Use.LISTED)
 
 
 def usage_report(soul: Soul) -> UsageReport:

@@ -27,19 +27,20 @@ def recall(
     with Index(soul, progress) as index:
         hits = index.search(query, project, k, lexical=lexical)
     if instance:
-        record_served(instance, [hit.path for hit in hits], Use.GIVEN)
+        record_served(instance, [hit.path for hit in hits], Use.LISTED)
     return hits
 
 
 def prompt(
     soul: Soul, project: Project, task: str, settings: Settings, instance: Instance | None = None, **options: Any
 ) -> "Prompt":
-    """`options` are `lexical` and `progress`, as for a recall."""
+    """`options` are those of `build_prompt`."""
     from harness.agent.system_prompt import build_prompt
+    from harness.instance.usage import record_shown
 
     built = build_prompt(soul, project, task, settings, **options)
     if instance:
-        record_served(instance, built.recalled, Use.GIVEN)
+        record_shown(instance, built.recalled, built.whole)
     return built
 
 

@@ -30,6 +30,8 @@ class Shelf:
         self._reader, self._root = reader, workspace.soul_path(soul_name)
         # Set once a file has turned out to differ from the index.
         self.is_behind = False
+        # The entries that `spelled` did not give whole.
+        self.shortened: set[str] = set()
 
     def holds(self, terms: list[str]) -> bool:
         """Whether any entry has one of these terms: far cheaper than a search."""
@@ -58,7 +60,10 @@ class Shelf:
         facts = (self.workspace, hit.title, hit.kind, stored[1], hit.path, hit.doubts(project))
         whole, brief = spell(*facts, stored[0]), spell(*facts, hit.description, is_shortened=True)
         is_long = hit.kind == "skill" or estimate_tokens(whole) > SHORT_ENTRY
-        return brief if is_long and len(brief) < len(whole) else whole
+        if is_long and len(brief) < len(whole):
+            self.shortened.add(hit.path)
+            return brief
+        return whole
 
     def wording(self, name: str, **values: object) -> str:
         return load_prompt(f"agents/recall/{name}.md", self.workspace.root, **values)

@@ -40,7 +40,7 @@ def try_recall(arguments: list[str]) -> int | None:
     if hits is None:
         return None
     if instance:
-        record_served(instance, [hit.path for hit in hits], Use.GIVEN)
+        record_served(instance, [hit.path for hit in hits], Use.LISTED)
     try:
         show_hits(query, hits, project, as_json="--json" in options)
     except (OSError, KeyboardInterrupt) as error:
