@@ -24,6 +24,8 @@ class PurgeReport:
     refused: dict[str, str]
     # Where in the workspace the secret can still be found.
     remaining: list[str]
+    # Instances that can no longer be undone.
+    snapshots_removed: list[str]
 
 
 def find_secret(soul: Soul, secrets: Sequence[str]) -> list[str]:
@@ -37,4 +39,6 @@ def purge(soul: Soul, secrets: Sequence[str], *, push: bool) -> PurgeReport:
     remote = without_credentials(soul.git.text("config", "remote.origin.url", check=False))
     reasons = {name: refusal.reason for name, refusal in refused.items()}
     remaining = places_holding(soul, eraser)
-    return PurgeReport(soul.name, soul.head(), erased.commits, erased.files, remote, pushed, reasons, remaining)
+    return PurgeReport(
+        soul.name, soul.head(), erased.commits, erased.files, remote, pushed, reasons, remaining, erased.snapshots
+    )

@@ -1,10 +1,11 @@
 """Taking a secret out of a soul, its instances and the caches. Each step can be done again after a crash."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from subprocess import Popen
 from typing import IO
 
 from harness.base.errors import ConflictError
@@ -12,6 +13,7 @@ from harness.base.files import MIB, write_atomic
 from harness.base.git import Git
 from harness.base.locks import locked
 from harness.formats.entry import SECTION_FOR_KIND, EntryKind, Scope
+from harness.instance import snapshots_store
 from harness.instance.instance import Instance
 from harness.instance.notes import Note, instances_of, note_files, read_notes
 from harness.search.database import database_path, delete_database
@@ -31,6 +33,8 @@ _LEFTOVERS = ("ORIG_HEAD", "FETCH_HEAD", "AUTO_MERGE", "COMMIT_EDITMSG", "MERGE_
 class Erased:
     commits: int = 0
     files: int = 0
+    # Instances whose snapshots held it, and so were removed.
+    snapshots: list[str] = field(default_factory=list)
     # By ref: its old target and its new one.
     refs: dict[str, tuple[str, str]] = field(default_factory=dict)
 
@@ -49,6 +53,9 @@ def purge(soul: Soul, eraser: Eraser, *, also_marking: str = "") -> Erased:
             erased = Erased(len(writer.commits), refs={ref: move for ref, move in moves.items() if move[0] != move[1]})
             # Receipts name commits, and only until the refs move can their new ids be worked out again.
             for instance in instances:
+                if _snapshots_hold(instance, eraser):
+                    snapshots_store.Store(instance).remove("`soul purge` found a secret in them")
+                    erased.snapshots.append(instance.id)
                 erased.files += _purge_instance(instance, eraser, writer)
             erased.files += _purge_working_files(soul, writer)
         _move_refs(soul, git, moves, eraser)
@@ -131,7 +138,7 @@ def _purge_instance(instance: Instance, eraser: Eraser, writer: Rewriter) -> int
     digests = {note.digest.encode(): _erased(note, eraser).digest.encode() for note in before.values()}
     changed = 0
     # Notes last: a receipt holds its note's digest, which only the old note can give.
-    for file in sorted(_files(instance.path), key=lambda file: file in before):
+    for file in sorted(_files(instance.path, skipping=snapshots_store.FOLDER), key=lambda file: file in before):
         old = file.read_bytes()
         new = _erased_file(file, old, eraser)
         if file.suffix == ".json":
@@ -140,6 +147,23 @@ def _purge_instance(instance: Instance, eraser: Eraser, writer: Rewriter) -> int
                 new = new.replace(digest, now)
         changed += _replace(file, old, file.with_name(os.fsdecode(eraser.erase(os.fsencode(file.name)))), new)
     return changed
+
+
+def _snapshots_hold(instance: Instance, eraser: Eraser) -> bool:
+    """They go whole or stay whole: with a secret erased, an undo would put back a file that never was."""
+    store = snapshots_store.Store(instance)
+    if any(_holds(file, store.path, eraser) for file in _files(store.path)):
+        return True
+    return store.exists and _objects_hold(store.start, eraser)
+
+
+def _objects_hold(start: "Callable[..., Popen[bytes]]", eraser: Eraser) -> bool:
+    with start("cat-file", "--batch-all-objects", "--batch", "--unordered") as process:
+        assert process.stdout
+        try:
+            return _streams(process.stdout, eraser)
+        finally:
+            process.kill()
 
 
 def _erased(note: Note, eraser: Eraser) -> Note:
@@ -177,15 +201,14 @@ def _files(folder: Path, skipping: str = "") -> Iterator[Path]:
 
 
 def places_holding(soul: Soul, eraser: Eraser) -> list[str]:
-    """Wherever in the workspace it can be found: in any file or its name, and in any object of any soul."""
+    """Wherever in the workspace it can be found: in any file or its name, and in any object of a soul or snapshot."""
     workspace = soul.workspace
     found = [file for file in _files(workspace.root) if _holds(file, workspace.root, eraser)]
     for folder in map(workspace.soul_path, workspace.soul_names()):
-        with Git(folder).start("cat-file", "--batch-all-objects", "--batch", "--unordered") as process:
-            assert process.stdout
-            if _streams(process.stdout, eraser):
-                found.append(folder / ".git")
-            process.kill()
+        if _objects_hold(Git(folder).start, eraser):
+            found.append(folder / ".git")
+    stores = map(snapshots_store.Store, Instance.all(workspace))
+    found += [store.path for store in stores if store.exists and _objects_hold(store.start, eraser)]
     return [os.fsdecode(eraser.erase(os.fsencode(place))) for place in found]
 
 

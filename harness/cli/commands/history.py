@@ -1,6 +1,7 @@
 """log, show and why."""
 
 import re
+from contextlib import suppress
 from datetime import datetime, time, timedelta
 from typing import Any
 
@@ -13,8 +14,10 @@ from harness.cli.context import Context, command
 from harness.cli.options import number_option
 from harness.cli.output import print_json, say, style, table
 from harness.cli.views.item import STATUS_COLOURS, local_time, show_field, show_item, source_of, type_of
+from harness.cli.views.transcript import show_instance
 from harness.formats.entry import KINDS, is_entry_path
 from harness.instance.cleaning import Cleaner
+from harness.instance.instance import Instance
 from harness.instance.usage import Usage
 from harness.operations.reports import soul_summary
 from harness.review import explanation
@@ -75,18 +78,26 @@ def log(
 
 
 @command("show")
-@click.argument("name", metavar="[COMMIT|PATH|PROPOSAL]", required=False)
-def show(context: Context, name: str | None) -> None:
-    """Show a commit or a proposal with its note and diff, or one of the soul's files. Alone, show the soul."""
+@click.argument("name", metavar="[COMMIT|PATH|PROPOSAL|INSTANCE]", required=False)
+@click.option("--full", is_flag=True, help="For an instance: whole outputs, and every argument of each call.")
+def show(context: Context, name: str | None, full: bool) -> None:
+    """Show a commit or proposal with its note and diff, a soul's file, or an instance's transcript. Alone, the soul."""
+    if name and name in (instance.id for instance in Instance.all(context.workspace)):
+        show_instance(Instance.open(context.workspace, name), as_json=context.as_json, in_full=full)
+        return
     soul = context.soul
     if name is None:
         (print_json if context.as_json else _show_soul)(soul_summary(soul))
         return
     try:
         item = find_item(soul, name)
-    except NotFoundError:
+    except NotFoundError as error:
+        # Only now by a part of its id, which may also be the start of a commit's.
+        with suppress(NotFoundError):
+            show_instance(Instance.open(context.workspace, name), as_json=context.as_json, in_full=full)
+            return
         if "/" not in name and "." not in name:
-            raise
+            raise NotFoundError(error.message, f"{error.hint} `soul ls` lists the instances.".strip()) from None
         item = None
     if item is None or item.type == ItemType.DOUBTFUL:
         _show_file(soul, item.path if item else path_in(soul, name), context.as_json)

@@ -58,8 +58,11 @@ def _show(report: PurgeReport, push: bool) -> None:
     if report.commits_rewritten or report.files_changed:
         done = f"{count(report.commits_rewritten, 'commit')} and {count(report.files_changed, 'file')}"
         say(f"Rewrote {done} of {report.soul}. Change the secret too: it may have been read already.")
-    else:
+    elif not report.snapshots_removed:
         say(f"No commit or file of {report.soul} held it. It has to be given exactly.")
+    if report.snapshots_removed:
+        say(f"Removed the snapshots that held it, so these cannot be undone: {', '.join(report.snapshots_removed)}.")
+        say("While a file of the project holds it, a later run's snapshots will too, unless .gitignore names the file.")
     for place in report.remaining:
         say(style("still in:", "red"), place)
     if report.remaining:
