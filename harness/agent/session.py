@@ -22,6 +22,8 @@ from harness.base.config import Mode, Settings
 from harness.base.errors import ConfigError, SoulError, UsageError
 from harness.base.text import count, estimate_tokens, keep_ends
 from harness.instance.instance import Instance, InstanceKind, InstanceStatus
+from harness.instance.snapshots import Snapshots
+from harness.instance.snapshots_log import Change
 from harness.instance.transcript import MEMORY_TOOLS, Transcript
 from harness.instance.wishes import note_wishes
 from harness.loop.agent import (
@@ -80,6 +82,7 @@ class Session:
             incognito.UnkeptTranscript(instance) if self.is_incognito else Transcript(instance.transcript_path)
         )
         self._files = ProjectFiles(soul, boundary.project, settings.number("instructions_budget"))
+        self.snapshots: Snapshots = parent.snapshots if parent else Snapshots(instance, boundary.project, settings)
         self.toolbox = Toolbox(
             boundary,
             self.permissions,
@@ -87,9 +90,12 @@ class Session:
             Memory(soul, instance, settings),
             self._files,
             messages=self.conversation.messages,
+            watching=self.snapshots.watching,
             listener=lambda event: self.listener(event),
         )
-        self._servers = McpServers(settings, boundary, self.permissions, self.sandbox, listener=listener)
+        self._servers = McpServers(
+            settings, boundary, self.permissions, self.sandbox, watching=self.snapshots.watching, listener=listener
+        )
         self._agent = Agent(model, (), listener=self._hear, make_room=self._make_room)
         self._agent.point_out = lambda tool, times: self._say("repeating", tool=tool, times=str(times))
         self._compactor = Compactor(instance, self.conversation, model, self.spend)
@@ -199,6 +205,8 @@ class Session:
     def _turn(self, topic: str) -> Outcome:
         """The soul and the settings are read afresh for each turn, and stay fixed within it."""
         self._streamed.clear()
+        if not self.parent:
+            self.snapshots.begin_turn()
         agent, settings = self._agent, self.soul.settings(self.flags)
         self.settings = self.toolbox.memory.settings = settings
         agent.system = self.toolbox.memory.prompt(topic).parts
@@ -296,6 +304,7 @@ class RunReport:
     usage: Usage = field(default_factory=Usage)
     error: SoulError | None = None
     sandboxed: bool = False
+    changed: list[Change] = field(default_factory=list)
     soul_changes: list[str] = field(default_factory=list)
     # Edits and commands that the mode refused without asking, and the mode that allows them.
     refused: dict[Action, int] = field(default_factory=dict)
@@ -313,6 +322,7 @@ class RunReport:
             "model": self.model,
             "usage": self.usage.as_dict(),
             "sandboxed": self.sandboxed,
+            "changed": [each.as_dict() for each in self.changed],
             "soul_changes": self.soul_changes,
             "refused": self.refused,
             "mode_needed": self.mode_needed,
@@ -364,6 +374,7 @@ def run_instance(
             session.toolbox.close()
             instance.update(status=report.status, ended=clock.stamp())
             report.usage, report.soul_changes = session.usage, session.sandbox.take_changes()
+            report.changed = session.snapshots.end_turn()
             if report.soul_changes:
                 instance.log(f"Changed while commands ran unprotected: {', '.join(report.soul_changes[:50])}")
             instance.log(f"Ended: {report.status}. {report.usage}. {report.error or ''}")

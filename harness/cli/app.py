@@ -28,6 +28,8 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     },
     "Instances and notes": {
         "resume": ("run", "Go on with an instance."),
+        "diff": ("changes", "Show what an instance changed in the project."),
+        "undo": ("changes", "Put back the files that an instance changed."),
         "spawn": ("instances", "Make an instance, and start nothing."),
         "ls": ("instances", "List instances."),
         "retire": ("harvest", "Harvest an instance, then archive it."),
@@ -41,7 +43,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "check": ("check", "Find malformed, stale and duplicate entries."),
         "reindex": ("knowledge", "Build the whole search index now."),
         "status": ("status", "Show what waits, and how the last harvest went."),
-        "show": ("history", "Show the soul, one commit or one entry."),
+        "show": ("history", "Show the soul, a commit, an entry or an instance."),
         "log": ("history", "List the soul's commits."),
         "teach": ("decisions", "Commit a lesson of your own, with no judge."),
     },

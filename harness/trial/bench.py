@@ -158,13 +158,12 @@ class Bench:
         watched = [self._real_soul, *(path for path in self.suite.hidden if path != self.suite.path)]
         fence = Fence(self._read_only, [*self._hidden_from(run.arm), *self._unseen_by_agent], watched)
         with self._fresh(task, run.arm) as instance, self._keeping(run, instance):
-            session = FencedSession(
-                soul, instance, model, {**self._flags, "max_tokens": max_tokens, "undo_days": 0}, fence
-            )
+            flags = {**self._flags, "max_tokens": max_tokens, "undo_days": 0}
+            session = FencedSession(soul, instance, model, flags, fence)
             answer = ""
             try:
                 # No closing question and no harvest: the notes go with the instance.
-                with instance.running():
+                with instance.running(), session:
                     outcome = session.carry_on()
                 run.status, answer = outcome.status, outcome.text
             except ContextOverflowError as error:

@@ -20,6 +20,7 @@ from harness.cli.context import Context, command
 from harness.cli.failures import INTERRUPTED
 from harness.cli.options import instance_ids, model_option, number_option
 from harness.cli.output import print_json, progress, say, style, warn
+from harness.cli.views.changes import show_changed
 from harness.cli.views.harvest import show_report, show_waiting
 from harness.cli.views.live import LiveView, handling_stops
 from harness.cli.views.question import ask_at_terminal, can_ask
@@ -204,6 +205,7 @@ def _last_lines(report: RunReport, mode: str, flags: dict[str, Any], harvested: 
         "Incognito, so nothing was kept." if instance.is_incognito else _captured(instance, harvested=bool(harvested))
     )
     progress(f"Run usage: {whole}{share}. {kept}")
+    show_changed(report.changed)
     if report.soul_changes:
         shown = [f"  {path}" for path in report.soul_changes[:20]]
         more = [f"  and {len(report.soul_changes) - 20} more"] if len(report.soul_changes) > 20 else []
