@@ -14,6 +14,7 @@ from harness.base.secrets import redact
 from harness.base.text import one_line
 from harness.instance.evidence import clip
 from harness.judges import wire
+from harness.judges.abridging import abridged
 from harness.judges.protocol import JudgeError, Judgement, Request, TooLargeError, UnavailableError
 from harness.judges.verdicts import MalformedAnswerError, json_values, parse_verdicts, strict_schema
 from harness.loop.agent import Agent, Limits, RunStatus, Tool, ToolError
@@ -40,9 +41,10 @@ class ModelJudge:
         self._counting = threading.Lock()
 
     def judge(self, request: Request) -> Judgement:
-        question = json.dumps(wire.payload(request), ensure_ascii=False)
+        instructions, payload = abridged(self._instructions, wire.payload(request))
+        question = json.dumps(payload, ensure_ascii=False, separators=(",", ":"))
         tools = _reading_tools(self._soul, request.cases[0].project)
-        return wire.read_answer(self.ask(self._instructions, question, strict_schema(), tools), self.name)
+        return wire.read_answer(self.ask(instructions, question, strict_schema(), tools), self.name)
 
     def ask(self, instructions: str, question: str, schema: Json, tools: Sequence[Tool] = ()) -> str:
         agent = Agent(self._model, [instructions], tools, self._limits, schema, answer_on_last_turn=True)

@@ -1,4 +1,4 @@
-"""What a judge may answer. The field descriptions are the answer schema that a model reads."""
+"""What a judge may answer. A model reads the field descriptions, which say only what its instructions do not."""
 
 import json
 import re
@@ -19,42 +19,32 @@ class Edit(BaseModel):
 
 class Section(BaseModel):
     name: str = Field(description="A folder name under knowledge/, in lower case with hyphens.")
-    reason: str = Field(
-        default="", description="For a new section: why future instances need to navigate this knowledge."
-    )
-    fits_role: bool = Field(default=True, description="False where the section is outside the soul's role.")
+    reason: str = ""
+    fits_role: bool = True
 
 
 class Verdict(BaseModel):
     model_config = ConfigDict(extra="ignore", coerce_numbers_to_str=True)
 
-    note: str = Field(description="The id of the note. A note with several claims gets several verdicts.")
-    reason: str = Field(description="One or two sentences for the person who reviews this.")
+    note: str
+    reason: str
     outcome: Action
-    kind: EntryKind | None = Field(default=None, description="Needed for promote.")
+    kind: EntryKind | None = None
     target: str = Field(
         default="", description="For merge, supersede and retire: a neighbour's id, or note:ID of this request."
     )
-    title: str = Field(default="", description="The claim with its condition, briefly. For a skill, the job it does.")
-    body: str = Field(default="", description="The reworded claim or the steps, in markdown. Empty for a plain repeat.")
-    description: str = Field(
-        default="", description="For a skill: what it does, and 'Use when ...'. Otherwise optional."
-    )
-    edits: list[Edit] = Field(
-        default=[], description="For merge: changes to the target's body. The way to correct a skill."
-    )
-    scope: Literal["project", "global"] | None = Field(
-        default=None, description="global only if it holds in any project."
-    )
+    title: str = ""
+    body: str = Field(default="", description="In markdown.")
+    description: str = Field(default="", description="Optional, except for a new skill.")
+    edits: list[Edit] = []
+    scope: Literal["project", "global"] | None = None
     category: Category | None = None
-    tags: list[str] = Field(default=[], description="Up to five words that a search might use.")
-    anchors: list[str] = Field(
-        default=[], description="Project files that the claim depends on, relative to the project."
-    )
-    stale_after: str = Field(default="", description="For state: the date, as YYYY-MM-DD, from which to doubt it.")
-    section: Section | None = Field(default=None, description="Only where the kind's usual section will not do.")
+    tags: list[str] = Field(default=[], description="Up to five.")
+    anchors: list[str] = Field(default=[], description="Paths relative to the project.")
+    stale_after: str = Field(default="", description="YYYY-MM-DD")
+    section: Section | None = None
     quotes: list[str] = Field(default=[], description="Exact words from the note's evidence that support the claim.")
-    confirms: list[str] = Field(default=[], description="Ids of held neighbours that this note confirms.")
+    confirms: list[str] = []
 
     @property
     def wording(self) -> str:

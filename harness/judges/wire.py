@@ -1,9 +1,13 @@
 """A request as JSON, and an answer from it: the same for a model, a command and a file."""
 
 import hashlib
+import re
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 from harness.base.bundled import load_prompt
+from harness.instance.transcript import Line
 from harness.judges.protocol import Case, JudgeError, Judgement, Request
 from harness.judges.verdicts import MalformedAnswerError, json_values, parse_verdicts, strict_schema
 from harness.soul.soul import Soul
@@ -11,6 +15,9 @@ from harness.soul.soul import Soul
 FORMAT = 1
 AGENT = "agents/memory-harvest/AGENT.md"
 SKILLS = ("harvest-protocol", "rewording", "routing")
+
+# All that a transcript shows of calls such as `capture`.
+_BARE_CALLS = re.compile(r"(?:\w+\(\)\s*)+")
 
 
 def instructions(soul: Soul) -> str:
@@ -66,9 +73,17 @@ def _case(case: Case) -> dict[str, Any]:
         "suggested_scope": case.scope,
         "suggested_category": case.category,
         "disputes": case.about,
-        "evidence": [
-            {"from": line.role, "text": line.text} | ({"failed": True} if line.failed else {}) for line in case.evidence
-        ],
+        "evidence": _evidence(case.evidence),
         "neighbours": [{key: value for key, value in vars(each).items() if value} for each in case.neighbours],
     }
     return {key: value for key, value in fields.items() if value or key == "text"}
+
+
+def _evidence(lines: Sequence[Line]) -> list[dict[str, Any]]:
+    """A line that recurs stands once, in its last place. Some evidence never becomes none, which would mean more."""
+    telling = [line for line in lines if line.role != "assistant" or not _BARE_CALLS.fullmatch(line.text)]
+    times = Counter((line.role, line.text, line.failed) for line in reversed(telling or lines))
+    return [
+        {"from": role, "text": text} | ({"failed": True} if failed else {}) | ({"times": seen} if seen > 1 else {})
+        for (role, text, failed), seen in reversed(times.items())
+    ]

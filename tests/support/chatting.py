@@ -44,10 +44,14 @@ def reflect(seen):
 
 def judge(seen):
     """Promotes each note's claim, and follows the protocol for repeats and echoes."""
-    verdicts = []
+    verdicts, first_seen = [], {}
     for note in json.loads(seen.last.text)["notes"]:
+        near = [
+            each | first_seen.setdefault(each["id"], each) | {"served": each.get("served")}
+            for each in note.get("neighbours", ())
+        ]
         claim = note["text"].partition(" The user said: ")[0]
-        same = next((each for each in note.get("neighbours", ()) if each.get("text") == claim), None)
+        same = next((each for each in near if each.get("text") == claim), None)
         if same and same["type"] == "entry":
             verdict = {"outcome": "drop"} if same.get("served") else {"outcome": "merge", "target": same["id"]}
         else:
