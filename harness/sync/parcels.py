@@ -30,6 +30,7 @@ from harness.instance.quotations import quotation
 from harness.instance.receipts import NoteStatus, read_receipt, write_receipt
 from harness.instance.remedies import remedy_in
 from harness.instance.transcript import Transcript
+from harness.instance.witnesses import family, heard_by
 from harness.judges.actions import Action
 from harness.soul.soul import Soul
 from harness.store.ledger import open_ledger
@@ -68,6 +69,7 @@ class Parcel(BaseModel):
     project: dict[str, str] = {}
     stamps: dict[str, str] = {}
     served: list[str] = []
+    heard: list[str] = []
     evidence: list[Utterance] = []
     # Set once the central harvest has held it.
     held: Hold | None = None
@@ -80,8 +82,7 @@ class Parcel(BaseModel):
             return None
 
     def instance_in(self, soul: Soul) -> Instance:
-        # Two souls of one workspace may share a remote.
-        return Instance(soul.workspace, f"{COLLECTED}{self.instance}-{_digest(soul.name)[:4]}")
+        return Instance(soul.workspace, _collected_id(self.instance, soul))
 
     def note_in(self, soul: Soul) -> Note | None:
         """None where this machine has not collected it."""
@@ -91,6 +92,11 @@ class Parcel(BaseModel):
             return None
 
 
+def _collected_id(name: str, soul: Soul) -> str:
+    """Two souls of one workspace may share a remote."""
+    return f"{COLLECTED}{name}-{_digest(soul.name)[:4]}"
+
+
 def pack(notes: Sequence[Note]) -> list[Parcel]:
     screen = Screen(notes)
     items = [screen.prepare(note) for note in notes]
@@ -98,7 +104,9 @@ def pack(notes: Sequence[Note]) -> list[Parcel]:
     return [
         Parcel(
             note=_portable_id(item.note),
-            instance=_portable_name(item.note.instance),
+            # A child's notes travel under the name of its family's eldest, so that they stay one witness.
+            instance=_portable_name(family(item.note.instance)[0]),
+            heard=sorted(item.case.heard),
             text=item.clean(item.case.text)[:MAX_NOTE_BYTES].strip() or "(empty)",
             captured=item.note.captured,
             origin=item.note.origin,
@@ -134,7 +142,9 @@ def unpack(soul: Soul, parcel: Parcel) -> None:
         kind, status = InstanceKind.REMOTE, InstanceStatus.DONE
         Instance.create(soul.workspace, soul.name, None, kind=kind, instance_id=instance.id, status=status)
     for path in sorted(set(parcel.served) - instance.served()):
-        instance.record_use(path, Use.GIVEN)
+        instance.record_use(path, Use.LISTED)
+    if parcel.heard:
+        instance.update(heard=sorted(heard_by(instance) | {_collected_id(name, soul) for name in parcel.heard}))
     transcript = Transcript(instance.transcript_path)
     for said in parcel.evidence:
         transcript.append(said.model_dump())
