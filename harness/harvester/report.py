@@ -115,7 +115,7 @@ def _path(soul: Soul) -> Path:
 def combined(reports: Sequence[Report]) -> Report:
     """Several souls' harvests as one."""
     return Report(
-        ", ".join(report.soul for report in reports),
+        ", ".join(dict.fromkeys(report.soul for report in reports)),
         ", ".join(dict.fromkeys(report.judge for report in reports)),
         any(report.dry_run for report in reports),
         [result for report in reports for result in report.verdicts],

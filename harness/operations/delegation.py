@@ -17,6 +17,7 @@ from harness.soul.soul import Soul
 MAX_DEPTH = 2
 # One for the child, and one in which the parent can use its answer.
 _LEAST_TURNS = 2
+_HANDOVER = "agents/instance/delegated.md"
 
 
 def delegate_tools(session: Session, equip: Equip) -> list[Tool]:
@@ -42,7 +43,10 @@ def _delegate(parent: Session, task: str, soul_name: str, equip: Equip) -> str:
         raise ToolError("Too little is left of this run's turns or tokens to share with a child.")
     soul = _soul(parent, soul_name)
     model = _model(parent, soul)
-    child = _spawn(parent, soul, task)
+    # An incognito child is not given the task to keep: it comes as a message.
+    message = load_prompt(_HANDOVER, soul.workspace.root, task=task) if parent.is_incognito else ""
+    child = _spawn(parent, soul, "" if message else task)
+    options = {"flags": parent.flags, "equip": equip, "parent": parent}
 
     def relay(event: Event) -> None:
         """The person sees what the child does. What it says is for the parent."""
@@ -51,7 +55,7 @@ def _delegate(parent: Session, task: str, soul_name: str, equip: Equip) -> str:
 
     try:
         parent.listener(Notice(f"The child {child.id}, of {soul.name}, takes the task: {one_line(task, 200)}"))
-        report = run_instance(soul, child, model, flags=parent.flags, listener=relay, equip=equip, parent=parent)
+        report = run_instance(soul, child, model, message, listener=relay, **options)
     finally:
         if child.status == InstanceStatus.SPAWNED:
             child.update(status=InstanceStatus.FAILED)
