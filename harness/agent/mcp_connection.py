@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import shlex
+import shutil
 import tempfile
 import time
 from collections.abc import AsyncIterator, Callable
@@ -28,6 +29,7 @@ from harness.loop.agent import ToolError
 from harness.providers.messages import Json
 
 T = TypeVar("T")
+Started = tuple[Client, list[types.Tool]]
 
 # Beside the SDK's own few, such as HOME and PATH.
 _INHERITED = ("LANG", "LC_ALL", "TMPDIR", "TZ")
@@ -68,7 +70,7 @@ class Connection:
         self._errors.close()
 
     def _start(self) -> None:
-        self._ready: Future[tuple[Client, list[types.Tool]]] = Future()
+        self._ready: Future[Started] = Future()
         self._deadline = time.monotonic() + self._seconds_to_start
         self._has_failed = self._prints_junk = False
         self._refusal = ""
@@ -78,11 +80,21 @@ class Connection:
         self._errors.truncate(0)
         self._life = self._portal.start_task_soon(self._live, program, self._ready)
 
-    def _started(self) -> tuple[Client, list[types.Tool]]:
+    def _started(self) -> Started:
         return self._outcome(self._ready, self._deadline, f"did not start in {self._seconds_to_start} s")
 
-    async def _live(self, program: list[str], ready: Future[tuple[Client, list[types.Tool]]]) -> None:
-        async with self._client(program) as client:
+    async def _live(self, program: list[str], ready: Future[Started]) -> None:
+        # The SDK's default asks for the newest protocol first, and that question ends servers built on older SDKs.
+        try:
+            await self._serve(program, ready, "legacy")
+        except Exception as error:
+            cause = _innermost(error)
+            if ready.done() or not isinstance(cause, MCPError) or isinstance(cause, ConnectionClosedError):
+                raise
+            await self._serve(program, ready, "auto")
+
+    async def _serve(self, program: list[str], ready: Future[Started], mode: str) -> None:
+        async with self._client(program, mode) as client:
             page = await client.list_tools() if client.server_capabilities.tools else None
             tools = list(page.tools) if page else []
             while page and page.next_cursor:
@@ -92,18 +104,19 @@ class Connection:
             await anyio.sleep_forever()
 
     @asynccontextmanager
-    async def _client(self, program: list[str]) -> AsyncIterator[Client]:
+    async def _client(self, program: list[str], mode: str) -> AsyncIterator[Client]:
         server = self.server
         async with AsyncExitStack() as stack:
             if program:
                 inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-                how = StdioServerParameters(command=program[0], args=program[1:], env=inherited | server.environment)
+                command = shutil.which(program[0]) or program[0]  # The server may have a PATH of its own.
+                how = StdioServerParameters(command=command, args=program[1:], env=inherited | server.environment)
                 transport: Any = stdio_client(how, self._errors)
             else:
                 http = httpx2.AsyncClient(headers=server.headers, timeout=None, event_hooks={"response": [self._see]})
                 transport = streamable_http_client(server.url, http_client=await stack.enter_async_context(http))
             yield await stack.enter_async_context(
-                Client(transport, message_handler=self._hear, validate_tool_results=False)
+                Client(transport, mode=mode, message_handler=self._hear, validate_tool_results=False)
             )
 
     async def _hear(self, message: object) -> None:
@@ -136,7 +149,7 @@ class Connection:
         said = " ".join(end.strip().splitlines()[-3:])
         for name, value in self.server.environment.items():
             said = said.replace(value, f"${name}") if len(value) >= 8 else said
-        return said and f" Its last words: {one_line(redact(said), 400)}"
+        return said and f" Its last words: “{one_line(redact(said), 400)}”"
 
 
 async def _call(client: Client, tool: str, arguments: Json) -> tuple[str, bool]:
@@ -164,7 +177,10 @@ def _text_of(part: types.ContentBlock) -> str:
     return f"[Not shown: {part.resource.uri}, {part.resource.mime_type or 'binary'}]"
 
 
+def _innermost(error: BaseException | None) -> BaseException | None:
+    return _innermost(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
 def _cause(error: BaseException | None) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
+    error = _innermost(error)
     return one_line(str(error) or type(error).__name__, 300).rstrip(".")

@@ -69,7 +69,7 @@ class McpServers:
             entries = own_entries(self._settings)
             entries |= self._projects(entries)
         except (SoulError, OSError) as error:
-            notices.warn(f"{error} Until then, {'its' if entries else 'all'} MCP servers are left out.")
+            notices.warn(f"{error} Until then, the MCP servers named there are left out.")
         servers: dict[str, Server] = {}
         for name in (name for name, entry in entries.items() if not is_disabled(entry) and not self._is_denied(name)):
             try:
@@ -123,7 +123,8 @@ class McpServers:
 
     def _take_tools(self, connection: "Connection") -> None:
         prefix, found = prefix_of(connection.server.name), dict[str, Tool]()
-        for tool in connection.tools():
+        # Of two that would share a name, the one that really has it keeps it, so that a rule means that one.
+        for tool in sorted(connection.tools(), key=lambda tool: valid_name(tool.name, ()) != tool.name):
             name = valid_name(prefix + tool.name, found)
             schema, own_names = portable_schema(tool.input_schema)
             only_reads = bool(tool.annotations and tool.annotations.read_only_hint)

@@ -17,6 +17,24 @@ from tests.support.terminal import Terminal
 
 slow = pytest.mark.slow
 
+ONE_HANDSHAKE = """
+import json, sys
+for request in map(json.loads, sys.stdin):
+    method, given = request["method"], request.get("params", {})
+    if (sys.argv[1], method) == ("old", "server/discover"):
+        sys.exit("Unknown method")
+    result = {"resultType": "complete", "ttlMs": 0, "cacheScope": "public", "capabilities": {"tools": {}}}
+    result |= {"protocolVersion": "2024-11-05", "serverInfo": {"name": "a", "version": "1"}}
+    result |= {"supportedVersions": ["2026-07-28"]}
+    result["tools"] = [{"name": "a_b" if "cursor" in given else "a.b", "inputSchema": {"type": "object"}}]
+    result |= {} if "cursor" in given else {"nextCursor": "2"}
+    result["content"] = [{"type": "text", "text": f"{given.get('name')} {given.get('arguments')}"}]
+    is_known = (sys.argv[1], method) != ("new", "initialize")
+    reply = {"result": result} if is_known else {"error": {"code": -32601, "message": "Unknown method"}}
+    if "id" in request:
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"]} | reply), flush=True)
+"""
+
 
 def configure(**servers):
     user_config_path().parent.mkdir(parents=True, exist_ok=True)
@@ -58,7 +76,7 @@ def http(url, monkeypatch):
 def test_a_stdio_server_from_start_to_death(stdio, sandbox, monkeypatch, capfd):
     for name, value in {"SOUL_SANDBOX": sandbox, "ANTHROPIC_API_KEY": "made-up-key", "TEAM": "shop"}.items():
         monkeypatch.setenv(name, value)
-    configure(tracker=stdio | {"env": {"WHO": "${TEAM}/${UNSET:-all}", "PORT": 80}})
+    configure(tracker=stdio | {"env": {"WHO": "${TEAM}/${UNSET:-all}", "PORT": 80, "PATH": "/nowhere"}})
     calls = [
         call("mcp__tracker__ticket_file", ticket={"title": "A bug"}),
         call("mcp__tracker__ticket_file", ticket={"title": ""}),
@@ -125,8 +143,17 @@ def test_each_server_that_cannot_start_is_named_and_the_run_goes_on(http, mark, 
 def test_the_cause_of_a_failed_start_is_given(http):
     configure(locked=http | {"headers": {}}, crash={"command": "sh", "args": ["-c", "echo no database >&2"]}, t=http)
     result, seen, _ = run([])
-    assert "locked failed: HTTP 401" in result.err and "last words: no database" in result.err
+    assert "locked failed: HTTP 401" in result.err and "last words: “no database”" in result.err
     assert "mcp__t__look" in seen.tools
+
+
+@pytest.mark.parametrize("age", ["old", "new"])
+def test_a_server_that_knows_only_one_handshake(age, project):
+    """The SDK's own servers know both, so these are written out."""
+    (project / "server.py").write_text(ONE_HANDSHAKE)
+    configure(t={"command": sys.executable, "args": ["-S", "server.py", age]})
+    _, seen, results = run([call("mcp__t__a_b", self=1)], "--mode", "auto")
+    assert results == ["a_b {'self': 1}"] and len([name for name in seen.tools if "__a_b" in name]) == 2
 
 
 def test_a_projects_servers_need_trust_for_that_content_in_that_place(project, http, tmp_path):
