@@ -1,82 +1,27 @@
 """A chat: one instance at a time, for the project that it is in. It needs no model until there is a message."""
 
-import threading
 from collections.abc import Mapping
-from contextlib import ExitStack
 from typing import Any
 
 from harness.agent.permissions import Ask
-from harness.agent.session import Session, configured_model
-from harness.base import clock
+from harness.agent.session import Equip, configured_model
+from harness.base.config import Mode
 from harness.base.errors import SoulError
 from harness.base.project import Project
-from harness.chat.background import Background, untold
+from harness.chat.background import REPORTS, Background, untold
 from harness.chat.memory_db import MemoryDb
 from harness.chat.reflection import read_so_far
+from harness.chat.sitting import Sitting
 from harness.curate.character import restore_identity
-from harness.instance.instance import Instance, InstanceKind, InstanceStatus
+from harness.instance.instance import Instance, InstanceKind, InstanceStatus, read_json_lines
 from harness.instance.notes import instances_of
 from harness.instance.receipts import pending_files
 from harness.instance.transcript import Transcript
+from harness.instance.witnesses import descendants
 from harness.loop.agent import Listener, Outcome
+from harness.providers.messages import Usage
 from harness.providers.model import Model, ignore
 from harness.soul.soul import Soul
-
-
-class Sitting:
-    """One stretch of conversation in one instance, from opening it to leaving it."""
-
-    def __init__(self, soul: Soul, instance: Instance, model: Model, **options: Any) -> None:
-        """`options` are those of its Session."""
-        self.instance, self.model = instance, model
-        # Since the last reflection was started.
-        self.exchanges = 0
-        # Not Thread.join: after a Ctrl-C in that, Python takes the thread for finished.
-        self._summarised = threading.Event()
-        self._summarised.set()
-        self._failures: list[str] = []
-        with ExitStack() as opening:
-            opening.enter_context(instance.running())
-            self.session = Session(soul, instance, model, **options)
-            instance.update(status=InstanceStatus.RUNNING, model=model.name)
-            instance.log(f"{'Continued' if self.session.conversation.messages else 'Started'} with {model.name}.")
-            self._held = opening.pop_all()
-
-    def send(self, text: str) -> Outcome:
-        self.finish_summary()
-        try:
-            outcome = self.session.send(text)
-        except KeyboardInterrupt:
-            self.session.note_interruption()
-            self.exchanges += 1
-            raise
-        self.exchanges += 1
-        return outcome
-
-    def summarise_if_due(self, at: int, keep: int) -> None:
-        """The summary is written while the person reads and types."""
-        if len(self.session.conversation.spoken()) >= at:
-            self._summarised.clear()
-            threading.Thread(target=self._summarise, args=(min(keep, at - 1),), daemon=True).start()
-
-    def finish_summary(self) -> None:
-        self._summarised.wait()
-
-    def take_failures(self) -> list[str]:
-        return [self._failures.pop(0) for _ in list(self._failures)]
-
-    def leave(self) -> None:
-        with self._held:
-            self.instance.update(status=InstanceStatus.DONE, ended=clock.stamp())
-            self.instance.log(f"Ended. {self.session.usage}.")
-
-    def _summarise(self, keep: int) -> None:
-        try:
-            self.session.fold(keep)
-        except (SoulError, OSError) as error:
-            self._failures.append(f"The summary failed, so the messages stay as they are: {str(error).splitlines()[0]}")
-        finally:
-            self._summarised.set()
 
 
 class Chat:
@@ -88,20 +33,57 @@ class Chat:
         flags: Mapping[str, Any] | None = None,
         listener: Listener = ignore,
         ask: Ask | None = None,
+        equip: Equip = lambda session: (),
         harvests: bool = True,
+        incognito: bool = False,
     ) -> None:
         """`flags` are settings from the command line."""
-        self.soul, self.project, self.flags = soul, project, flags or {}
+        self.soul, self.project, self.flags = soul, project, dict(flags or {})
+        self.is_incognito = incognito
         self.database = MemoryDb(soul.workspace)
         self.background = Background(harvests=harvests)
         # None until the first message, so that a chat in which nothing was said leaves nothing behind.
         self.instance: Instance | None = None
         self.sitting: Sitting | None = None
         self.used: list[Instance] = []
-        self._listener, self._ask, self._harvests = listener, ask, harvests
+        self._options = {"flags": self.flags, "listener": listener, "ask": ask, "equip": equip}
+        self._harvests = harvests
 
     def model(self) -> Model:
-        return self.sitting.model if self.sitting else configured_model(self.soul.settings(self.flags), self.instance)
+        if self.sitting and self.sitting.session.model.name:
+            return self.sitting.session.model
+        return configured_model(self.soul.settings(self.flags), self.instance)
+
+    def choose_model(self, name: str) -> None:
+        """For the rest of the chat. One that cannot be opened changes nothing."""
+        model = configured_model(self.soul.settings(self.flags | {"model": name}))
+        if self.sitting:
+            self.sitting.use(model)
+        self.flags["model"] = name
+
+    def choose_mode(self, name: str) -> None:
+        mode = Mode(self.soul.settings(self.flags | {"mode": name}).text("mode"))
+        if self.sitting:
+            self.sitting.tell("mode", mode)
+            self.sitting.session.permissions.mode = mode
+        self.flags["mode"] = mode.value
+
+    def usage(self) -> dict[str, Usage]:
+        """By who spent it, over the whole of each conversation that this chat has had open."""
+        if self.sitting:
+            self.sitting.finish_summary()
+        ids = {each.id for each in (*self.used, self.instance) if each}
+        instances = [Instance(self.soul.workspace, each) for each in ids]
+        reports = [report for each in instances for report in read_json_lines(each.path / REPORTS)]
+        counts = {
+            "Replies and summaries": [each.record.get("usage") for each in instances if each.exists],
+            "Reflector": [report.get("usage") for report in reports],
+            "Judge": [report.get("harvest_usage") for report in reports],
+        }
+        return {
+            who: sum((Usage.from_dict(each) for each in spent if isinstance(each, dict)), Usage())
+            for who, spent in counts.items()
+        }
 
     def earlier(self) -> list[Instance]:
         """This project's chats, the most recently active last."""
@@ -110,6 +92,7 @@ class Chat:
             for each in instances_of(self.soul.workspace, self.soul.name)
             if each.kind == InstanceKind.CHAT
             and each.record.get("status") != InstanceStatus.RETIRED
+            and not each.is_incognito
             and each.transcript_path.exists()
         ]
         own = [each for each in chats if each.project and each.project.matches(self.project)]
@@ -122,7 +105,7 @@ class Chat:
         """
         self.leave()
         self.project = project
-        earlier, used = self.earlier(), {each.id for each in self.used}
+        earlier, used = [] if self.is_incognito else self.earlier(), {each.id for each in self.used}
         wanted = [each for each in earlier if continues or (returns and each.id in used)]
         self.instance = wanted[-1] if wanted else None
         restore_identity(self.soul)
@@ -134,13 +117,13 @@ class Chat:
         restore_identity(self.soul)
         settings = self.soul.settings(self.flags)
         every, at, keep = map(settings.number, ("reflect_every", "summarise_at", "summarise_keep"))
-        sitting = self.sitting or self._sit()
+        sitting = self.ready()
         try:
             outcome = sitting.send(text)
         finally:
-            if sitting.exchanges >= every:
+            if sitting.exchanges >= every and not self.is_incognito:
                 sitting.exchanges = 0
-                self.background.start([sitting.instance], sitting.model.name)
+                self.background.start([sitting.instance], sitting.session.model.name)
             self.database.refresh()
         sitting.summarise_if_due(at, keep)
         return outcome
@@ -158,20 +141,31 @@ class Chat:
             sitting.finish_summary()
         self.sitting = self.instance = None
         try:
-            if self._is_behind(Instance(self.soul.workspace, sitting.instance.id)):
-                self.background.start([sitting.instance], sitting.model.name)
+            model = sitting.session.model.name
+            if model and not self.is_incognito and self._is_behind(Instance(self.soul.workspace, sitting.instance.id)):
+                self.background.start([sitting.instance], model)
         finally:
             sitting.leave()
 
-    def _sit(self) -> Sitting:
-        model, soul = self.model(), self.soul
+    def ready(self) -> Sitting:
+        """The sitting, with its model. Where there is no model, no instance is made."""
+        model, sitting = self.model(), self.sit()
+        if sitting.session.model is not model:
+            sitting.use(model)
+        return sitting
+
+    def sit(self) -> Sitting:
+        if self.sitting:
+            return self.sitting
+        soul = self.soul
+        marks: dict[str, Any] = {"incognito": True} if self.is_incognito else {}
         instance = self.instance or Instance.create(
-            soul.workspace, soul.name, self.project, kind=InstanceKind.CHAT, soul_commit=soul.head()
+            soul.workspace, soul.name, self.project, kind=InstanceKind.CHAT, soul_commit=soul.head(), **marks
         )
         self.instance = instance
         if instance.project != self.project and not instance.is_live:
             instance.update(project=self.project.as_dict())  # The folder has moved, or has had its first commit.
-        self.sitting = Sitting(soul, instance, model, flags=self.flags, listener=self._listener, ask=self._ask)
+        self.sitting = Sitting(soul, instance, **self._options)
         self.used.append(instance)
         return self.sitting
 
@@ -188,4 +182,6 @@ class Chat:
 
     def _is_behind(self, instance: Instance) -> bool:
         unread = Transcript(instance.transcript_path).lines(read_so_far(instance))
-        return any(line.role != "harness" for line in unread) or bool(self._harvests and pending_files(instance))
+        if any(line.role != "harness" for line in unread):
+            return True
+        return self._harvests and any(map(pending_files, (instance, *descendants(instance))))

@@ -18,6 +18,7 @@ from harness.base.workspace import Workspace
 from harness.chat.background import REPORTS
 from harness.chat.memory_db import MemoryDb
 from harness.chat.reflection import Reflector, read_so_far, unreflected
+from harness.harvester.children import harvest_children
 from harness.harvester.miner import mine
 from harness.harvester.run import harvest
 from harness.instance.evidence import SecretsSeen
@@ -25,6 +26,7 @@ from harness.instance.instance import Instance
 from harness.instance.receipts import pending_files
 from harness.instance.transcript import Transcript
 from harness.instance.wishes import note_wishes
+from harness.providers.messages import Usage
 from harness.soul.soul import Soul
 
 _LONGEST_WAIT = 3600.0
@@ -50,15 +52,22 @@ def catch_up(instance: Instance, model: str, *, harvests: bool) -> None:
         if start < read_so_far(instance):
             secrets = SecretsSeen(Transcript(instance.transcript_path)).update()
             note_wishes(instance, start, read_so_far(instance), secrets=secrets)
-        if harvests and (mine(instance) or pending_files(instance)):
-            harvested = harvest(soul, soul.settings({"model": model}), instances=[instance])
-            fields = ("outcome", "title", "path", "commit", "proposed", "seen_once")
-            report["verdicts"] = [{key: getattr(result, key) for key in fields} for result in harvested.verdicts]
-            report["errors"] += [f"Some notes wait for the next harvest: {error}" for error in harvested.errors[:1]]
-            report["harvest_usage"] = harvested.usage.as_dict()
-            MemoryDb(instance.workspace).refresh(wait=30)
+        if harvests:
+            _harvest(soul, instance, model, report)
         if report["verdicts"] or report["errors"] or "usage" in report:
             append_line(instance.path / REPORTS, json.dumps(report))
+
+
+def _harvest(soul: Soul, instance: Instance, model: str, report: dict[str, Any]) -> None:
+    is_due = mine(instance) or pending_files(instance)
+    own = [harvest(soul, soul.settings({"model": model}), instances=[instance])] if is_due else []
+    if done := own + harvest_children(instance):
+        fields = ("outcome", "title", "path", "commit", "proposed", "seen_once")
+        for each in done:
+            report["verdicts"] += [{key: getattr(result, key) for key in fields} for result in each.verdicts]
+            report["errors"] += [f"Some notes wait for the next harvest: {error}" for error in each.errors[:1]]
+        report["harvest_usage"] = sum((each.usage for each in done), Usage()).as_dict()
+        MemoryDb(instance.workspace).refresh(wait=30)
 
 
 def _reflect(soul: Soul, instance: Instance, model: str, report: dict[str, Any]) -> None:

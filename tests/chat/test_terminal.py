@@ -154,3 +154,16 @@ def test_the_keys_and_a_reflection_that_outlives_the_chat(workspace, project):
     assert pasted.last.text.endswith("I prefer tea.\n/exit") and "Half of a reply" in pasted.turns[1].text
     assert (project / "x").exists() and Instance.all(workspace)[0].status == "done"
     assert "Learned: The user prefers tea." in soul("chat").err
+
+
+def test_a_command_shows_as_it_runs_and_tab_attaches_a_file(project):
+    (project / "app.py").write_text("print(1)\n")
+    server = ModelServer("chat", cast(companion="Fine."))
+    with server, Terminal("chat", "--incognito", env=server.env | PLAIN) as terminal:
+        assert "incognito" in terminal.expect(READY)
+        terminal.press("!echo up$((1+1)); sleep 600\r", "up2")
+        terminal.press("\x03", "Stopped."), terminal.expect(READY)
+        assert "Attached app.py" in enter(terminal, "See @ap\t", "Fine.")
+        leave(terminal)
+    command, file, message = server.requests[0].user_texts
+    assert "stopped it" in command and "app.py" in file and message == "See @app.py"

@@ -1,9 +1,11 @@
 """Where the person's lines come from: a line editor at a terminal, or a pipe."""
 
 import asyncio
+import os
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial
+from functools import cache, partial
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.application import run_in_terminal
@@ -13,18 +15,28 @@ from prompt_toolkit.history import InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.output import create_output
 
+from harness.base.config import Mode
+from harness.base.project import Project
 from harness.base.text import one_line
 from harness.cli import output
+from harness.cli.chat.slash import COMMAND_NAME
 from harness.operations.curation import RESETS
 
 _SECONDS_BETWEEN_LOOKS = 0.3
+_CHOICES = {"/reset": tuple(RESETS), "/mode": tuple(map(str, Mode))}
+_OPEN_MENTION = re.compile(r"""(?<![^\s(\["'])@("[^"\n]*|[^\s"]*)\Z""")
+
+
+def is_shell_line(line: str) -> bool:
+    """`![` begins an image in markdown."""
+    return line.startswith("!") and not line.startswith(("!!", "!["))
 
 
 class PipedInput:
     def __init__(self) -> None:
         self._put_back: list[str] = []
 
-    def read(self, place: str) -> str | None:
+    def read(self, project: Project | None = None) -> str | None:
         """None at the end of the input."""
         if self._put_back:
             return self._put_back.pop()
@@ -34,8 +46,8 @@ class PipedInput:
     def ask(self, question: str) -> str | None:
         """The next line is the answer, unless it is a command."""
         output.progress(question)
-        line = self.read("")
-        if line and line.startswith("/") and line.split()[0][1:].isalpha():
+        line = self.read()
+        if line and line.startswith("/") and COMMAND_NAME.fullmatch(line.split()[0][1:]):
             self._put_back.append(line)
             return None
         return line
@@ -47,7 +59,7 @@ class PipedInput:
 class TerminalInput:
     """Earlier lines come from memory.db, so what is typed is written to no file of its own."""
 
-    def __init__(self, commands: Mapping[str, str], news: Callable[[], list[str]]) -> None:
+    def __init__(self, commands: Callable[[], Mapping[str, str]], news: Callable[[], list[str]]) -> None:
         self._completer, self._news = _Completer(commands), news
         self._output = create_output(always_prefer_tty=True)
         self.recall(())
@@ -66,10 +78,12 @@ class TerminalInput:
             output=self._output,
         )
 
-    def read(self, place: str) -> str | None:
+    def read(self, project: Project) -> str | None:
+        self._completer.begin(project.path)
         while True:
             try:
-                return self._editor.prompt([("ansigreen bold", f"{one_line(place, 30)}> ")], pre_run=self._listen)
+                place = one_line(project.name, 30)
+                return self._editor.prompt([("ansigreen bold", f"{place}> ")], pre_run=self._listen)
             except EOFError:
                 return None
             except KeyboardInterrupt:
@@ -107,16 +121,32 @@ def _complete(event: KeyPressEvent) -> None:
 
 
 class _Completer(Completer):
-    def __init__(self, commands: Mapping[str, str]) -> None:
-        self._commands = commands
+    def __init__(self, commands: Callable[[], Mapping[str, str]]) -> None:
+        self._commands, self._project = cache(commands), "."
         self._folders = PathCompleter(only_directories=True, expanduser=True)
+
+    def begin(self, project: str) -> None:
+        """Skills are looked for once for each line, not at each key."""
+        self._commands.cache_clear()
+        self._project = project
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
         name, space, argument = document.text_before_cursor.partition(" ")
         if name.startswith("/") and not space:
-            fitting = (each for each in self._commands if f"/{each}".startswith(name))
-            yield from (Completion(f"/{each}", -len(name), display_meta=self._commands[each]) for each in fitting)
+            fitting = ((each, what) for each, what in self._commands().items() if f"/{each}".startswith(name))
+            yield from (Completion(f"/{each}", -len(name), display_meta=what) for each, what in fitting)
         elif name == "/project":
             yield from self._folders.get_completions(Document(argument), complete_event)
-        elif name == "/reset":
-            yield from (Completion(part, -len(argument)) for part in RESETS if part.startswith(argument))
+        elif name in _CHOICES:
+            yield from (Completion(each, -len(argument)) for each in _CHOICES[name] if each.startswith(argument))
+        elif mention := _OPEN_MENTION.search(document.current_line_before_cursor):
+            yield from self._paths(mention[1], complete_event)
+
+    def _paths(self, typed: str, complete_event: CompleteEvent) -> Iterator[Completion]:
+        start = typed.lstrip('"')
+        for found in PathCompleter(get_paths=lambda: [self._project]).get_completions(Document(start), complete_event):
+            name = found.display_text
+            path = os.path.join(os.path.dirname(start), name)
+            if name.isprintable() and (not name.startswith(".") or os.path.basename(start)):
+                closing = "" if name.endswith("/") else '"'
+                yield Completion(f'"{path}{closing}' if " " in path else path, -len(typed), display=name)

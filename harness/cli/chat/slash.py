@@ -1,4 +1,4 @@
-"""The slash commands. Only /evolve needs a model."""
+"""The slash commands. Only /evolve and a skill need a model."""
 
 import difflib
 import os
@@ -10,14 +10,19 @@ from rich.console import Console
 from rich.panel import Panel
 from rich.text import Text
 
+from harness.agent.skill_menu import SkillMenu
+from harness.base.config import Mode
 from harness.base.errors import UsageError
 from harness.base.project import Project
-from harness.base.text import count, printable
+from harness.base.text import count, keep_ends, printable
 from harness.chat.chat import Chat
-from harness.cli.output import say, style, table
-from harness.cli.views import personal
+from harness.cli.commands.review import go_through
+from harness.cli.output import progress, say, style, table
+from harness.cli.views import changes, personal
 from harness.cli.views.question import can_ask
-from harness.operations import curation, decisions
+from harness.instance.snapshots_undo import Action
+from harness.operations import curation, decisions, reports
+from harness.providers.messages import Usage
 from harness.search.index import Index
 from harness.soul.identity import outline
 
@@ -29,6 +34,13 @@ class Command(NamedTuple):
 
 # Each is a method of Slash.
 COMMANDS = {
+    "model": Command("[NAME]", "Show the model, or go on with another, named as PROVIDER/ID"),
+    "mode": Command("[MODE]", f"Show the mode, or change it: {', '.join(Mode)}"),
+    "cost": Command("", "Show the tokens that this chat has used"),
+    "diff": Command("[last]", "Show what this conversation, or its last turn, changed in the project"),
+    "undo": Command("[redo]", "Put back the files that the last turn changed, or take that back"),
+    "skills": Command("", "List the skills; /NAME [ARGUMENTS] uses one"),
+    "review": Command("", "Go through what the soul has learned and nobody has seen"),
     "remember": Command("TEXT", "Add a line to memory.md; [Preference], [Note] or [Decision] says where"),
     "forget": Command("TEXT", "Remove a line of memory.md, or a learned entry"),
     "memory": Command("", "Show memory.md"),
@@ -45,31 +57,114 @@ COMMANDS = {
 
 _ALIASES = {"quit": "exit", "q": "exit", "?": "help", "": "help", "clear": "new"}
 # `/etc/hosts is wrong` is a message.
-_COMMAND = re.compile(r"/([A-Za-z?]*)(?:\s+(.*))?", re.DOTALL)
+_LINE = re.compile(r"/(\S*)\s*(.*)", re.DOTALL)
+COMMAND_NAME = re.compile(r"[\w?-]*")
+_NO_CHANGES = "This conversation has changed nothing yet."
+_TOLD_OF_AN_UNDO = 4000
 
 
 class Slash:
     def __init__(
-        self, chat: Chat, console: Console, ask: personal.Question, switch_to: Callable[[Project], None]
+        self,
+        chat: Chat,
+        console: Console,
+        ask: personal.Question,
+        switch_to: Callable[[Project], None],
+        send: Callable[[str], bool],
     ) -> None:
         self._chat, self._soul, self._console, self._ask, self._switch_to = chat, chat.soul, console, ask, switch_to
+        self._send = send
         # Whether /exit has been typed.
         self.is_over = False
 
     def run(self, line: str) -> bool:
-        """False where the line is no command, and so a message."""
-        if not (match := _COMMAND.fullmatch(line)):
-            return False
-        name, argument = _ALIASES.get(match[1].lower(), match[1].lower()), match[2] or ""
+        """Whether it went through. A line that is no command is sent as a message."""
+        if not (match := _LINE.fullmatch(line.strip())):
+            return self._send(line)
+        name, argument = _ALIASES.get(match[1].lower(), match[1].lower()), match[2]
         if name not in COMMANDS:
-            close = "".join(f"Did you mean /{each}? " for each in difflib.get_close_matches(name, COMMANDS, n=1))
-            hint = f"{close}/help lists them, and // starts a message with /."
-            raise UsageError(f"There is no command /{name}.", hint)
+            return self._use_skill(line, match[1], argument)
         if argument and not COMMANDS[name].arguments:
             raise UsageError(f"/{name} takes nothing after it.", "To send that as a message, start it with //.")
         getattr(self, name)(*([argument] if COMMANDS[name].arguments else []))
         self._chat.database.refresh()
         return True
+
+    def offered(self) -> dict[str, str]:
+        """Each name that may follow the slash, with what it does."""
+        skills = {_typed_as(item.name): item.description for item in self._menu().items}
+        return {name: command.help for name, command in COMMANDS.items()} | skills
+
+    def _menu(self) -> SkillMenu:
+        return SkillMenu(self._soul, self._chat.project, self._soul.settings(self._chat.flags))
+
+    def _use_skill(self, line: str, typed: str, arguments: str) -> bool:
+        menu = self._menu()
+        names = {key.lower(): item.name for item in menu.items for key in (item.name, f"skills/{item.name}")}
+        if name := names.get(typed.lower()):
+            sitting = self._chat.ready()
+            sitting.add("skill", menu.text(name, arguments, sitting.instance))
+        elif COMMAND_NAME.fullmatch(typed) and not typed.isdigit():
+            nearest = difflib.get_close_matches(typed.lower(), [*COMMANDS, *names], n=1)
+            close = "".join(f"Did you mean /{each}? " for each in nearest)
+            hint = f"{close}/help and /skills list them, and // starts a message with /."
+            raise UsageError(f"There is no command /{typed}.", hint)
+        return self._send(line)
+
+    def model(self, name: str) -> None:
+        if name:
+            self._chat.choose_model(name)
+        effort = self._soul.settings(self._chat.flags).text("reasoning_effort")
+        say(f"The model is {self._chat.model().name}{effort and f', with reasoning_effort {effort}'}.")
+
+    def mode(self, name: str) -> None:
+        if name:
+            self._chat.choose_mode(name)
+        settings, sitting = self._soul.settings(self._chat.flags), self._chat.sitting
+        say(f"The mode is {sitting.session.permissions.mode if sitting else settings.text('mode')}.")
+        for kind, label in (("allow", "Allowed:"), ("deny", "Denied:")):
+            held = sitting and [rule.text for rule in getattr(sitting.session.permissions.rules, kind)]
+            if rules := held or settings.items(kind):
+                say(label, ", ".join(f"`{rule}`" for rule in rules))
+
+    def cost(self) -> None:
+        spent = self._chat.usage()
+        table([*spent.items(), ("In all", sum(spent.values(), Usage()))])
+        if self._chat.background.is_busy:
+            progress("A reflection is still at work, and counts when it has ended.")
+
+    def diff(self, which: str) -> None:
+        last_turn = _is_given(which, "last", "diff")
+        if instance := self._chat.instance:
+            changes.show_diff(instance, self._soul.settings(self._chat.flags), last_turn=last_turn)
+        else:
+            say(_NO_CHANGES)
+
+    def undo(self, which: str) -> None:
+        redo = _is_given(which, "redo", "undo")
+        if not self._chat.instance:
+            say(_NO_CHANGES)
+            return
+        sitting, settings = self._chat.sit(), self._soul.settings(self._chat.flags)
+        done = changes.undo(sitting.instance, settings, redo=redo, in_chat=True, ask=self._answer_to)
+        paths = [move.path for move in done.having(Action.RESTORE, Action.REMOVE) if move.path not in done.failed]
+        if done.is_done and paths:
+            sitting.tell("redo" if redo else "undo", keep_ends("\n".join(paths), _TOLD_OF_AN_UNDO))
+
+    def _answer_to(self, question: str) -> str:
+        return (self._ask(f"{question} ") or "").strip()
+
+    def skills(self) -> None:
+        menu = self._menu()
+        rows = [(f"/{_typed_as(item.name)} {item.argument_hint}", item.source, item.description) for item in menu.items]
+        table([(style(usage, "cyan"), *rest) for usage, *rest in rows])
+        if not rows:
+            say("There are no skills. The soul learns them, and a project keeps its own in .agents/skills/.")
+        for problem in menu.problems:
+            progress(problem)
+
+    def review(self) -> None:
+        go_through(self._soul, self._chat.project, reports.review(self._soul, self._chat.project))
 
     def remember(self, text: str) -> None:
         personal.remember(self._soul, text)
@@ -138,7 +233,19 @@ class Slash:
 
     def help(self) -> None:
         table([(style(f"/{name} {command.arguments}", "cyan"), command.help) for name, command in COMMANDS.items()])
+        say("!COMMAND runs a command of your own, and @PATH attaches a file. // and !! start a message with / and !.")
         say(style("Tab completes, Alt-Enter starts a new line, and Ctrl-C stops a reply.", dim=True))
 
     def exit(self) -> None:
         self.is_over = True
+
+
+def _is_given(argument: str, word: str, command: str) -> bool:
+    if argument and argument.lower().lstrip("-") != word:
+        raise UsageError(f"/{command} does not take {argument!r}.", f"Type /{command}, or /{command} {word}.")
+    return bool(argument)
+
+
+def _typed_as(skill: str) -> str:
+    """A command keeps its name."""
+    return f"skills/{skill}" if skill.lower() in {*COMMANDS, *_ALIASES} else skill

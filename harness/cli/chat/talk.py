@@ -3,31 +3,39 @@
 import signal
 import sys
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 
+from harness.agent.permissions import allow_flags
 from harness.agent.session import Session
 from harness.base.config import Mode
-from harness.base.errors import SoulError
+from harness.base.errors import SoulError, UsageError
 from harness.base.project import Project
+from harness.base.text import count
 from harness.chat.chat import Chat
+from harness.chat.mentions import mentions
 from harness.cli import output
-from harness.cli.chat.inputs import PipedInput, TerminalInput
+from harness.cli.chat.inputs import PipedInput, TerminalInput, is_shell_line
 from harness.cli.chat.markdown_view import MarkdownView
 from harness.cli.chat.slash import COMMANDS, Slash
 from harness.cli.failures import report_failure
 from harness.cli.output import say, style
 from harness.cli.views import personal
+from harness.cli.views.changes import show_changed
 from harness.cli.views.live import LiveView, handling_stops
 from harness.cli.views.question import ask_at_terminal, can_ask
+from harness.instance.transcript import HINT_MARK
 from harness.loop.agent import RunStatus
+from harness.operations.equipment import upper_tools
 from harness.soul.soul import Soul
 
 _RECALLED_MESSAGES = 400
 _CUT_SHORT = {
     RunStatus.TURN_LIMIT: "That reached the setting max_turns. Say “go on” for more.",
     RunStatus.TOKEN_LIMIT: "That reached the setting max_tokens. Say “go on” for more.",
+    RunStatus.STUCK: "Stopped, because the model kept repeating a call that fails.",
     RunStatus.TRUNCATED: "The reply was cut off at the limit on its length.",
     RunStatus.REFUSED: "The model declined to answer.",
 }
@@ -35,18 +43,36 @@ _CUT_SHORT = {
 
 class Talk:
     def __init__(
-        self, soul: Soul, project: Project, flags: Mapping[str, Any], *, continues: bool, harvests: bool
+        self,
+        soul: Soul,
+        project: Project,
+        flags: Mapping[str, Any],
+        *,
+        continues: bool,
+        harvests: bool,
+        incognito: bool = False,
     ) -> None:
+        if continues and incognito:
+            raise UsageError("An incognito chat cannot continue one that is kept.", "Leave out one of the two flags.")
         self.is_interactive = can_ask()
         self._console = Console(highlight=False)
         self.replies: list[dict[str, str]] = []
         is_drawn = sys.stdout.isatty() and not self._console.is_dumb_terminal
         self._view = MarkdownView(self._console) if is_drawn else LiveView(as_json=False)
         ask = ask_at_terminal if self.is_interactive else None
-        self.chat = Chat(soul, project, flags=flags, listener=self._view, ask=ask, harvests=harvests)
-        helps = {name: command.help for name, command in COMMANDS.items()}
-        self._input = TerminalInput(helps, self._news) if self.is_interactive else PipedInput()
-        self._slash, self._continues = Slash(self.chat, self._console, self._input.ask, self._switch_to), continues
+        self.chat = Chat(
+            soul,
+            project,
+            flags=flags,
+            listener=self._view,
+            ask=ask,
+            equip=upper_tools,
+            harvests=harvests,
+            incognito=incognito,
+        )
+        self._input = TerminalInput(self._offered, self._news) if self.is_interactive else PipedInput()
+        self._slash = Slash(self.chat, self._console, self._input.ask, self._switch_to, self._send)
+        self._continues = continues
 
     def run(self) -> int:
         """Returns the exit code. For piped input it says whether every line went through."""
@@ -56,7 +82,7 @@ class Talk:
                 self.chat.enter(self.chat.project, continues=self._continues)
                 self._greet()
                 self._arrive()
-                while not self._slash.is_over and (line := self._input.read(self.chat.project.name)) is not None:
+                while not self._slash.is_over and (line := self._input.read(self.chat.project)) is not None:
                     if line.strip():
                         went_through.add(self._answer(line.strip("\n").rstrip()))
                         self._tell_news()
@@ -78,7 +104,7 @@ class Talk:
         messages = []
         if self.is_interactive:
             messages = chat.database.history(chat.soul.name, project, _RECALLED_MESSAGES, hurried=True)
-        self._input.recall(message.content for message in messages if message.role == "user")
+        self._input.recall(_as_typed(message.content) for message in messages if message.role == "user")
         if chat.instance and chat.instance.is_live:
             output.warn("The last chat here is still open elsewhere. Leave it there, or type /new.")
         elif chat.instance:
@@ -89,6 +115,8 @@ class Talk:
         self._tell_news()
 
     def _greet(self) -> None:
+        if self.chat.is_incognito:
+            output.progress("This chat is incognito: it leaves no note, history or lesson, and cannot be continued.")
         if not self.is_interactive:
             return
         soul, project = self.chat.soul, self.chat.project
@@ -102,7 +130,9 @@ class Talk:
     def _answer(self, line: str) -> bool:
         """Whatever goes wrong, the chat goes on."""
         try:
-            return self._slash.run(line.strip()) or self._send(line[1:] if line.startswith("//") else line)
+            if line.startswith(("//", "!!")):
+                return self._send(line[1:])
+            return self._run(line[1:].strip()) if is_shell_line(line) else self._slash.run(line)
         except BrokenPipeError:
             raise
         except (SoulError, OSError) as error:
@@ -113,7 +143,33 @@ class Talk:
             output.progress("Stopped.")
         return False
 
+    def _run(self, command: str) -> bool:
+        if not command:
+            raise UsageError("! needs a command after it, as in !git status.", "!! starts a message with !.")
+        sitting = self.chat.sit()
+        self._view.shows_all = True
+        try:
+            return sitting.run(command)
+        finally:
+            self._view.end_line()
+            self._view.shows_all = False
+            _after_tools(sitting.session)
+
+    def _attach(self, text: str) -> None:
+        sitting = self.chat.ready()
+        for path, exists, nearest in mentions(text, Path(self.chat.project.path)):
+            if not exists:
+                output.warn(f"There is no {path}, so it is not attached.{nearest and f' Did you mean @{nearest}?'}")
+            elif (result := sitting.attach(path)).is_error:
+                output.warn(f"Not attached: {result.text.splitlines()[0]}")
+            else:
+                lines = result.text.partition(HINT_MARK)[0].splitlines() or [""]
+                is_cut = lines[-1].startswith("[Line")
+                size = "its beginning, and the agent can read on" if is_cut else count(len(lines), "line")
+                output.progress(f"Attached {path}: {size}.")
+
     def _send(self, text: str) -> bool:
+        self._attach(text)
         try:
             if isinstance(self._view, MarkdownView):
                 self._view.expect_reply()
@@ -121,11 +177,20 @@ class Talk:
         finally:
             self._view.end_line()
             if self.chat.sitting:
+                show_changed(
+                    self.chat.sitting.session.snapshots.end_turn(), "/diff shows how, and /undo puts them back."
+                )
                 _after_tools(self.chat.sitting.session)
         self.replies.append({"status": outcome.status, "answer": outcome.text})
         if outcome.status in _CUT_SHORT:
             output.warn(_CUT_SHORT[outcome.status])
         return outcome.status == RunStatus.DONE
+
+    def _offered(self) -> dict[str, str]:
+        try:
+            return self._slash.offered()
+        except (SoulError, OSError):
+            return dict.fromkeys(COMMANDS, "")  # /skills meets the same fault, and names it.
 
     def _news(self) -> list[str]:
         try:
@@ -138,10 +203,18 @@ class Talk:
             output.progress(line)
 
 
+def _as_typed(message: str) -> str:
+    """So that the up arrow never turns a message into a command."""
+    return f"!{message}" if message.startswith("!") else message
+
+
 def _after_tools(session: Session) -> None:
     if mode := session.permissions.mode_needed:
         why = "plan mode only reads" if session.permissions.mode == Mode.PLAN else "there is no terminal to ask in"
-        say(style(f"A call was refused: {why}.", "yellow"), f"To allow: soul chat --continue --mode {mode}", err=True)
+        flags = allow_flags(session.permissions.rules_needed)
+        how = f"start with {flags}, or type /mode {mode}" if flags else f"/mode {mode}"
+        say(style(f"A call was refused: {why}.", "yellow"), f"To allow: {how}", err=True)
+        session.permissions.rules_needed.clear()
         session.permissions.unasked.clear()
     if changes := session.sandbox.take_changes():
         names = ", ".join(changes[:5]) + (f" and {len(changes) - 5} more" if len(changes) > 5 else "")

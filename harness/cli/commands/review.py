@@ -5,6 +5,7 @@ import sys
 import click
 
 from harness.base.errors import UsageError
+from harness.base.project import Project
 from harness.base.text import count
 from harness.cli.context import Context, command
 from harness.cli.output import print_json, say, style, table
@@ -12,6 +13,7 @@ from harness.cli.views.item import TYPE_COLOURS, type_of
 from harness.operations import reports
 from harness.operations.reports import Versions
 from harness.review.inbox import Item
+from harness.soul.soul import Soul
 
 
 @command("review")
@@ -36,14 +38,19 @@ def review(context: Context, as_list: bool, dropped: bool, web: bool, port: int 
     items = reports.review(soul, context.project, dropped=dropped, instance_id=instance)
     if context.as_json:
         print_json({"soul": soul.name, "items": [item.as_dict() for item in Versions(soul).shown(items)]})
-    elif not items:
+    else:
+        go_through(soul, context.project, items, as_list=as_list)
+
+
+def go_through(soul: Soul, project: Project, items: list[Item], *, as_list: bool = False) -> None:
+    if not items:
         say(f"Nothing waits for review in {soul.name}.")
     elif as_list or not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
         _list(items)
     else:
         from harness.cli.review_walk import Walk
 
-        Walk(soul, context.project, items).run()
+        Walk(soul, project, items).run()
 
 
 def _list(items: list[Item]) -> None:
