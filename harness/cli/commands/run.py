@@ -126,7 +126,9 @@ def chat(context: Context, continues: bool, no_harvest: bool, incognito: bool, *
     from harness.cli.chat.talk import Talk
 
     with redirect_stdout(sys.stderr) if context.as_json else nullcontext():
-        talk = Talk(context.soul, context.project, flags, continues=continues, harvests=not no_harvest)
+        talk = Talk(
+            context.soul, context.project, flags, continues=continues, harvests=not no_harvest, incognito=incognito
+        )
         code = talk.run()
     if context.as_json:
         print_json({"instances": list(dict.fromkeys(each.id for each in talk.chat.used)), "replies": talk.replies})
