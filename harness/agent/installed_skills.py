@@ -1,9 +1,10 @@
 """The skills that lie in the hosts' folders, in a project and in the user's home."""
 
 import os
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from harness.base.text import one_line, printable
 from harness.formats import skill, skill_keys
 from harness.formats.entry import Entry
 from harness.search import excerpts
+from harness.search.database import is_recent
 from harness.search.shelf import text_hash
 from harness.soul.soul import Soul
 
@@ -25,8 +27,8 @@ _MOST_FILES_NAMED = 50
 _MOST_SAID = 10
 _NO_SKILLS_THERE = ("node_modules", "__pycache__")
 
-# Every turn looks again, and YAML is the costly part.
-_parse = lru_cache(_MOST_FOLDERS)(skill.parse)
+# Every turn asks again, and a look at the files' times costs far less than reading them.
+_latest: dict[tuple[Path, ...], "InstalledSkills"] = {}
 
 
 class Skill(NamedTuple):
@@ -48,7 +50,7 @@ class Skill(NamedTuple):
         if keys := skill_keys.unhonoured(self.entry):
             ignored = f"The skill {self.place} sets {', '.join(keys)}, which a skill cannot do here."
             say_once(soul, [f"{ignored} It runs with this session's model, mode and --allow rules."])
-        others = [os.path.relpath(file, self.folder) for file in self._files()]
+        others = [os.path.relpath(file, self.folder) for file in islice(self._files(), _MOST_FILES_NAMED + 1)]
         files = ", ".join([f"{self.place}/{name}" for name in others[:_MOST_FILES_NAMED]]) or "none"
         files += ", …" * (len(others) > _MOST_FILES_NAMED)
         body = skill_keys.filled(self.entry, self.folder, arguments)
@@ -74,12 +76,24 @@ class InstalledSkills:
         self.problems: list[str] = []
         self._seen: set[Path] = set()
         self._souls_own = real_path(soul.path / "skills")
+        self._stamps: dict[Path, tuple[int, int] | None] = {}
+        self._began = time.time_ns()
+        self._check_the_souls()
         users = [each for place in user_places() for each in self._search(place, None)]
         # The project may link to what the user has installed, and is then served by that.
         self._seen |= {root for each in users for root in each.roots}
         places = (folder / host / "skills" for folder in reversed(folders) for host in _HOSTS)
         for each in [*(each for place in places for each in self._search(place, top)), *users]:
             self._add(each)
+
+    @classmethod
+    def now(cls, soul: Soul, top: Path, folders: Sequence[Path]) -> "InstalledSkills":
+        key = (soul.path, *folders, *user_places())
+        if not (found := _latest.get(key)) or found._is_outdated():
+            found = cls(soul, top, folders)
+            _latest.clear()
+            _latest[key] = found
+        return found
 
     def find(self, name: str) -> Skill | None:
         """By its name, its place, or last the name in its frontmatter."""
@@ -88,6 +102,22 @@ class InstalledSkills:
         if not found and not self._is_the_souls(wanted):
             found = [each for each in self.by_name.values() if wanted and each.entry.text("name") == wanted]
         return found[0] if found else None
+
+    def _watch(self, *paths: Path) -> None:
+        self._stamps |= {path: _stamp(path) for path in paths}
+
+    def _is_outdated(self) -> bool:
+        stamps = self._stamps.items()
+        return any(_stamp(path) != stamp or (stamp and is_recent(stamp[0], self._began)) for path, stamp in stamps)
+
+    def _check_the_souls(self) -> None:
+        """A soul travels by git, and keeps to the format's own layout."""
+        self._watch(self._souls_own)
+        for folder in sorted(self._souls_own.glob("[!.]*")):
+            self._watch(folder)
+            if folder.is_symlink() or (folder.is_dir() and not self._is_the_souls(folder.name)):
+                fault = "it is a link" if folder.is_symlink() else "it has no SKILL.md"
+                self._skip(folder, f"{fault}. `soul import FOLDER` brings skills of any layout into a soul.")
 
     def _add(self, new: Skill) -> None:
         name = new.entry.name
@@ -105,11 +135,13 @@ class InstalledSkills:
 
     def _search(self, place: Path, bound: Path | None) -> Iterator[Skill]:
         """Nothing outside `bound` is read."""
+        self._watch(place)
         waiting = [place] if os.path.lexists(place) else []
         for number, folder in enumerate(waiting):
             if number == _MOST_FOLDERS:
                 self._skip(folder, f"{self._shown(place)} has over {_MOST_FOLDERS:,} folders. So are those after it.")
                 return
+            self._watch(folder)
             if (real := real_path(folder)) in self._seen or real.is_relative_to(self._souls_own):
                 continue
             if bound and not real.is_relative_to(bound):
@@ -126,7 +158,7 @@ class InstalledSkills:
                     waiting += inner
                 elif inner:
                     self._skip(folder, f"what it holds is over {_DEEPEST} folders deep. Move it up.")
-                if folder != place and not inner and any(item.name.endswith(".md") for item in items):
+                if folder.parent == place and not inner and any(item.name.endswith(".md") for item in items):
                     self._skip(folder, "it has no SKILL.md.")
             except FileNotFoundError:
                 self._skip(folder, "it is or holds a link to nothing. Mend or remove the link.")
@@ -137,13 +169,14 @@ class InstalledSkills:
 
     def _read(self, file: Path, real_folder: Path, bound: Path | None) -> Iterator[Skill]:
         folder, real = file.parent, real_path(file) if file.is_symlink() else real_folder / file.name
+        self._watch(file, folder / skill_keys.CODEX_FILE)
         if bound and not real.is_relative_to(bound):
             raise UnreadableError(f"its {file.name} leads outside the project.", "Put a copy in the project.")
         if real.suffix.lower() != ".md":
             raise UnreadableError(f"its {file.name} is a link to a file that is not markdown.")
         if os.path.exists(folder / RECEIPT) and is_exported(folder, self._soul):
             return
-        entry = _parse(f"skills/{folder.name}/SKILL.md", read_text(file, MIB, "a skill"))
+        entry = skill.parse(f"skills/{folder.name}/SKILL.md", read_text(file, MIB, "a skill"))
         if not entry.body and not entry.text("description"):
             raise UnreadableError(f"its {file.name} is empty.")
         if entry.problem and not entry.fields:
@@ -185,6 +218,14 @@ def say_once(soul: Soul, problems: Sequence[str]) -> None:
             notices.warn(f"/skills in a chat lists these problems with skills, and {len(new) - _MOST_SAID:,} more.")
         with suppress(OSError, SoulError):
             write_json(file, told | dict.fromkeys(new, True), durable=False)
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    try:
+        facts = os.stat(path)
+    except OSError:
+        return None
+    return facts.st_ctime_ns, facts.st_ino
 
 
 def _is_searched(name: str) -> bool:

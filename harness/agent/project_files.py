@@ -52,7 +52,7 @@ class ProjectFiles:
         self._given.clear()
 
     def installed(self) -> InstalledSkills | None:
-        return InstalledSkills(self._soul, self._top, self._start) if self._budget else None
+        return InstalledSkills.now(self._soul, self._top, self._start) if self._budget else None
 
     def skills(self) -> dict[str, Skill]:
         """Those that a model may load."""
@@ -100,7 +100,8 @@ class ProjectFiles:
                 f"{one_line(', '.join(cuts), 1000)}. Shorten them, or run `soul config instructions_budget TOKENS`."
             )
         text = page.render()
-        return text and f"{opening}\n\n{text}"
+        is_the_projects = texts or any(each.folder.is_relative_to(self._top) for each in skills.values())
+        return f"{opening}\n\n{text}" if text and is_the_projects else text
 
     def _texts(self, folder: Path) -> Iterator[tuple[Path, str]]:
         """Its files, then the markdown files that they name as `@path`. One that only names others is not shown."""

@@ -134,7 +134,7 @@ def overall_stamp(root: Path) -> str:
             return UNSETTLED
         finally:
             os.close(descriptor)
-        if times and _is_recent(max(times), now):
+        if times and is_recent(max(times), now):
             return UNSETTLED
         seen += (folder, names, times)
     packed = marshal.dumps(seen, 2)
@@ -152,11 +152,11 @@ def file_stamps(soul: "Soul") -> dict[str, str]:
             files = [item.stat(follow_symlinks=False)]
             if path.startswith("skills/") and os.path.isfile(policy := Path(item).parent / CODEX_FILE):
                 files.append(policy.stat())
-            recent = any(_is_recent(each.st_ctime_ns, now) for each in files)
+            recent = any(is_recent(each.st_ctime_ns, now) for each in files)
             stamps[path] = UNSETTLED if recent else " ".join(f"{each.st_ctime_ns} {each.st_size}" for each in files)
     return stamps
 
 
-def _is_recent(changed: int, now: int) -> bool:
+def is_recent(changed: int, now: int) -> bool:
     """Within one tick of the file system's clock, which may count whole seconds."""
     return abs(now - changed) < (20_000_000 if changed % 1_000_000_000 else 2_000_000_000)

@@ -149,6 +149,18 @@ def test_what_is_skipped_or_shadowed_is_named_once_and_leaks_nothing(files, memo
     assert later == []
 
 
+def test_a_change_shows_at_the_next_look(files, project, the_soul, monkeypatch, said):
+    monkeypatch.setattr("harness.agent.installed_skills.is_recent", lambda *times: False)
+    place = project / ".claude/skills"
+    write(place, {"ops/a/SKILL.md": text(), "ops/a/agents/other.yaml": ""})
+    assert files.installed() is files.installed() and set(files.skills()) == {"a"}
+    write(place, {"ops/a/agents/openai.yaml": CODEX_MARK})
+    assert files.skills() == {}
+    write(Path.home(), {".agents/skills/b/SKILL.md": text()})
+    write(the_soul.path, {"skills/ops/c/SKILL.md": text()})
+    assert set(files.skills()) == {"b"} and "soul import" in said[0]
+
+
 def test_a_users_skill_opens_its_own_files_and_no_others(files):
     home = Path.home()
     write(home, {"diary.md": "", ".claude/settings.json": "", ".claude/skills/pdf/SKILL.md": text()})
