@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from harness.instance.transcript import Transcript
 from tests.support.cli import soul
 from tests.support.runs import only_instance, scripted, soul_folder, working
 from tests.support.servers import call
@@ -119,3 +120,45 @@ def test_the_soul_is_reached_through_its_tools_and_beside_a_failure():
     )
     assert [".build/lock" in turn.text for turn in (first, second, recalled, read)] == [True, False, True, True]
     assert skill.is_error and "helped" in feedback.text
+
+
+def test_a_search_has_context_and_braces_and_says_why_it_found_nothing(project):
+    (project / "src").mkdir()
+    for name in ("a.ts", "b.tsx", "c.js"):
+        (project / "src" / name).write_text("one\r\ntwo\r\nthree\r\nfour\r\n")
+    searches = [
+        {"glob": "*.{ts,tsx}"},
+        {"glob": "{src/*.{js,go},app.py}"},
+        {"pattern": "one", "glob": "a.*"},
+        {"pattern": "one", "glob": "a.*", "context": 0},
+        {"pattern": "one", "glob": "*.{go,rs}"},
+        {"pattern": "five", "glob": "*.{ts,tsx}", "path": "src"},
+        {"pattern": "five", "path": "app.py"},
+        {"glob": "{a,..}/*"},
+        {"glob": "{a,b}" * 30},
+    ]
+    *found, above, endless = results([call("search_files", **search) for search in searches])
+    assert above.is_error and endless.is_error
+    assert [turn.text.removesuffix(" Files that git ignores were left out.") for turn in found] == [
+        "src/a.ts\nsrc/b.tsx",
+        "app.py\nsrc/c.js",
+        "src/a.ts:1:one\nsrc/a.ts-2-two\nsrc/a.ts-3-three",
+        "src/a.ts:1:one",
+        "No file in the project fits the glob *.{go,rs}.",
+        "No line matches five in 2 files in src with the glob *.{ts,tsx}.",
+        "No line matches five in app.py.",
+    ]
+
+
+def test_line_numbers_are_no_part_of_an_edit_or_of_evidence(project):
+    (project / "app.py").write_text("price = 1\ntax = 2\n")
+    pasted = call("edit_file", path="app.py", old_text="1\tprice = 1\n2\ttax", new_text="1\tprice = 3\n2\ttax")
+    _, refused = results([call("read_file", path="app.py"), pasted])
+    assert "line numbers" in refused.text and (project / "app.py").read_text() == "price = 1\ntax = 2\n"
+    assert "price = 1\ntax = 2\n" in [line.text for line in Transcript(only_instance().transcript_path).lines()]
+
+
+def test_a_commands_output_is_shown_and_never_among_the_json():
+    script = working(call("run_command", command="printf 'bui%s' lt"), "Done.")
+    result, _ = scripted(script, "run", "Go.", "--mode", "auto", "--no-harvest", "--json")
+    assert "  built\n" in result.err and "built" not in result.out and result.json["status"] == "done"
