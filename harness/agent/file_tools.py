@@ -31,7 +31,7 @@ class FileTools:
     settings: Callable[[], Settings]
     watching: Watching
     # The conversation as the model has it now.
-    messages: Callable[[], Sequence[Message]]
+    messages: Sequence[Message]
 
     def read_file(self, path: str, offset: int = 1, limit: int = 0, column: int = 1) -> str:
         file = _existing(self.files.bundled_file(path) or self.boundary.readable(path), path)
@@ -51,7 +51,7 @@ class FileTools:
         if "\0" in before:
             raise ToolError(f"{path} is not UTF-8 text, so it cannot be read and then replaced.", "Use a command.")
         if before and before != content:
-            require_seen(path, before, self.messages(), cache(partial(self._names, file)))
+            require_seen(path, before, self.messages, cache(partial(self._names, file)))
         after = file_text.rewritten(before, content)
         self._replace(file, path, before, after)
         kept = " It keeps its line ends and encoding." if after != content else ""

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 from harness.agent.command_tools import CommandTools, Watching
-from harness.agent.conversation import Conversation
 from harness.agent.file_tools import FileTools
 from harness.agent.memory import Memory
 from harness.agent.permissions import Permissions, RefusedError
@@ -24,7 +23,7 @@ from harness.base.errors import NotFoundError, SoulError
 from harness.base.files import write_atomic
 from harness.base.text import keep_ends
 from harness.instance.capture import capture
-from harness.instance.transcript import HINT_MARK, Transcript
+from harness.instance.transcript import HINT_MARK
 from harness.loop.agent import Listener, Tool, ToolError, run_call
 from harness.providers.messages import Message, ToolCall, ToolResult, new_call_id
 from harness.providers.model import ignore
@@ -47,13 +46,12 @@ class Toolbox:
         memory: Memory,
         files: ProjectFiles,
         *,
-        messages: Sequence[Message] | None = None,
+        messages: Sequence[Message],
         watching: Watching = lambda file: nullcontext(),
         listener: Listener = ignore,
     ) -> None:
         """The limits come from the memory's settings. `messages` is the conversation's own list, as it changes."""
         self.boundary, self.permissions, self.memory, self.files = boundary, permissions, memory, files
-        saved = Transcript(boundary.instance.transcript_path)
         self.commands = CommandTools(
             boundary.project, permissions, sandbox, lambda: memory.settings, watching, listener
         )
@@ -63,7 +61,7 @@ class Toolbox:
             files,
             lambda: memory.settings,
             watching,
-            lambda: Conversation(saved).messages if messages is None else messages,
+            messages,
         )
 
     @property
@@ -143,12 +141,11 @@ class Toolbox:
 
     def _descriptions(self) -> dict[str, str]:
         root = self.boundary.instance.workspace.root
-        rules = sections(load_prompt("agents/instance/modes.md", root))
         values = {
             "project": self.boundary.project,
             "command_timeout": self.memory.settings.number("command_timeout"),
-            "edit_rule": rules.get(self.permissions.rule("edit"), ""),
-            "command_rule": rules.get(self.permissions.rule("command"), ""),
+            "edit_rule": self.permissions.words("edit", root),
+            "command_rule": self.permissions.words("command", root),
         }
         return sections(load_prompt("agents/instance/tools.md", root, **values))
 
