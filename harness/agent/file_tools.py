@@ -74,9 +74,11 @@ class FileTools:
         return f"Made {count(found, 'replacement')} in {path}."
 
     def _names(self, file: Path, path: str) -> bool:
+        """Resolving every path of a long conversation would be slow, and the disk knows those that exist."""
         try:
-            return self.boundary.resolve(path).samefile(file)
-        except (OSError, ToolError):
+            spelled = os.path.join(self.boundary.project, os.path.expanduser(path))
+            return os.path.samefile(spelled if os.path.exists(spelled) else os.path.realpath(spelled), file)
+        except (OSError, ValueError):
             return False
 
     def _replace(self, file: Path, path: str, before: str, after: str) -> None:

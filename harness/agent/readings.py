@@ -19,6 +19,8 @@ NUMBER = re.compile(r"(?m)^ *\d+\t")
 _ROW = re.compile(r"(?m)^(\d+)\t(.*)$")
 _MORE = re.compile(r"\n\[Lines? \d+ .*Read on with offset \d+(?: and column \d+)?\.\]\Z")
 _ENDS_BEFORE = re.compile(r"\(the file ends before line (\d+)\)")
+# As a chat hands over an `@file`.
+_ATTACHED = re.compile(r"<harness>\n(?:.+\n)+\n(.+)\n(1\t(?s:.*))\n</harness>\Z")
 # Room for the line that says where to read on.
 _FOOTER = 100
 # No text that can be read holds it.
@@ -84,6 +86,8 @@ def require_seen(path: str, exact: str, messages: Sequence[Message], is_this_fil
 def _calls_on(messages: Sequence[Message], is_this_file: Callable[[str], bool]) -> Iterator[tuple[ToolCall, str]]:
     asked: dict[str, ToolCall] = {}
     for message in messages:
+        if message.role == "user" and (attached := _ATTACHED.match(message.text)) and is_this_file(attached[1]):
+            yield ToolCall("", "read_file", {}), attached[2].partition(HINT_MARK)[0]
         for result in message.results:
             call = asked.get(result.call_id)
             if call and not result.is_error and is_this_file(str(call.arguments.get("path"))):

@@ -54,7 +54,7 @@ class Boundary:
         self.protected = _outermost([*self.steering, *own, self.config_folder])
 
     def readable(self, path: str) -> Path:
-        resolved = self.resolve(path)
+        resolved = self._resolve(path)
         own = (self.outputs.parent / "STATE.md", self.outputs.parent / "TASK.md")
         return resolved if resolved in own or resolved.is_relative_to(self.outputs) else self._in_project(path)
 
@@ -66,7 +66,7 @@ class Boundary:
         return resolved
 
     def _in_project(self, path: str) -> Path:
-        resolved = self.resolve(path)
+        resolved = self._resolve(path)
         # Without regard to case, as on a Mac's disk.
         folded = f"{resolved}/".casefold()
         if any(folded.startswith(f"{place}/".casefold()) for place in self.protected):
@@ -78,7 +78,7 @@ class Boundary:
             raise ToolError(f"{path} is outside the project, {self.project}.")
         return resolved
 
-    def resolve(self, path: str) -> Path:
+    def _resolve(self, path: str) -> Path:
         if "\0" in path:
             raise ToolError("A path cannot hold a NUL character.")
         return real_path(self.project / os.path.expanduser(path))

@@ -1,5 +1,8 @@
 import re
 
+import pytest
+
+from tests.support.chatting import cast
 from tests.support.runs import only_instance, scripted, working
 from tests.support.servers import call
 
@@ -18,12 +21,15 @@ def edit(path, old, new):
     return call("edit_file", path=path, old_text=old, new_text=new)
 
 
-def last_results(*steps, command=("run", "Go.")):
-    _, server = scripted(working(*steps, "Done."), *command, *RUN)
+def last_results(*steps, command=("run", "Go."), api="chat"):
+    _, server = scripted(working(*steps, "Done."), *command, *RUN, api=api)
     return [turn.text for turn in server.requests[-1].results[-len(steps[-1]) :]]
 
 
-def test_only_what_was_seen_as_it_is_now_can_be_replaced(project):
+@pytest.mark.parametrize(
+    "api", ["chat", *(pytest.param(api, marks=pytest.mark.slow) for api in ("anthropic", "openai"))]
+)
+def test_only_what_was_seen_as_it_is_now_can_be_replaced(project, api):
     refused = {
         "unread": "have not read",
         "searched": "have not read",
@@ -57,7 +63,7 @@ def test_only_what_was_seen_as_it_is_now_can_be_replaced(project):
             call("run_command", command="echo more | tee made >> commanded"),
         ]
 
-    _, *said = last_results(first, meanwhile, [read("at_once"), *map(write, [*refused, *allowed])])
+    _, *said = last_results(first, meanwhile, [read("at_once"), *map(write, [*refused, *allowed])], api=api)
     for (name, why), answer in zip(refused.items(), said, strict=False):
         assert re.search(why, answer) and "mine" not in (project / name).read_text(), (name, answer)
     assert [name for name in allowed if (project / name).read_text() != "mine\n"] == []
@@ -92,3 +98,9 @@ def test_what_a_read_cannot_show_is_not_lost(project, monkeypatch):
     _, latin, image, long, half = last_results([*map(read, files)], read_on, writes)
     assert (project / "dos").read_bytes() == b"\xef\xbb\xbfb\r\ncaf\xe9\r\nc\r\n"
     assert "would be lost" in latin and "not UTF-8" in image and long.startswith("Wrote") and "only part" in half
+
+
+def test_a_file_attached_in_an_earlier_turn_of_a_chat_has_been_read(project):
+    script = cast(companion=lambda seen: [write("app.py"), write("README.md")] if seen.last.text == "Go." else "Yes.")
+    scripted(script, "chat", *RUN, stdin="Look at @app.py please.\nGo.\n")
+    assert (project / "app.py").read_text() == "mine\n" != (project / "README.md").read_text()

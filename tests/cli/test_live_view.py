@@ -37,16 +37,21 @@ def test_output_cannot_drive_the_terminal(capsys, monkeypatch):
 
 
 def test_each_kind_of_call_says_what_it_is_about(capsys):
+    view = LiveView(as_json=False)
     for name, arguments in {
         "mcp__tracker__find_issue": {"state": "open", "labels": ["bug"]},
         "delegate": {"task": "Review\nthe diff.", "soul": "critic"},
         "run_command": {"command": "npm start", "background": True},
         "search_files": {"pattern": "", "glob": "*.ts"},
     }.items():
-        LiveView(as_json=False)(ToolStarted(ToolCall("1", name, arguments)))
+        view(ToolStarted(ToolCall("1", name, arguments)))
+        if name == "run_command":
+            view(ToolOutput("ready\n"))
+            view(ToolFinished(ToolCall("1", "delegate", {}), ToolResult("1", "Fine.")))
     assert capsys.readouterr().err.splitlines() == [
         "> tracker: find_issue state=open, labels=['bug']",
         "> delegate (to critic) Review the diff.",
-        "> run_command (in the background) npm start",
+        "  > run_command (in the background) npm start",
+        "    ready",
         "> search_files *.ts",
     ]

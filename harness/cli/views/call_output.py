@@ -20,8 +20,8 @@ _CLEAR, _NO_WRAP, _WRAP = "\r\x1b[K", "\x1b[?7l", "\x1b[?7h"
 
 
 class CallOutput:
-    def __init__(self, whole: bool) -> None:
-        self._whole = whole
+    def __init__(self, indent: str, whole: bool) -> None:
+        self._indent, self._whole = indent, whole
         self._redraws = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         self._unfinished = ""
         self._first_left = _FIRST_LINES
@@ -69,8 +69,8 @@ class CallOutput:
     def _row(self, line: str) -> str:
         """After a CR, a progress bar means only what follows."""
         text = printable(_DECORATION.sub("", line).rstrip("\r").rpartition("\r")[2]).expandtabs(4)
-        room = output.width() - 4
-        return "  " + (text if self._whole or len(text) <= room else text[: room - 1] + "…")
+        room = output.width() - len(self._indent) - 2
+        return self._indent + (text if self._whole or len(text) <= room else text[: room - 1] + "…")
 
     def _control(self, text: str) -> None:
         """Past `say`, which takes these out along with colours."""

@@ -13,7 +13,7 @@ from harness.cli import output
 from harness.cli.output import say, style
 from harness.cli.views.call_output import CallOutput
 from harness.instance.transcript import HINT_MARK
-from harness.loop.agent import Event, Notice, ToolFinished, ToolOutput, ToolStarted
+from harness.loop.agent import Event, Notice, Replied, ToolFinished, ToolOutput, ToolStarted
 from harness.providers.messages import ToolCall
 from harness.providers.model import Retrying, TextDelta
 
@@ -32,33 +32,41 @@ class LiveView:
         # For a command that the person typed, whose output is the point.
         self.shows_all = False
         self._output: CallOutput | None = None
+        # A child's calls come between the start and the end of its parent's `delegate`.
+        self._depth = 0
 
     def __call__(self, event: Event) -> None:
+        if isinstance(event, Replied):  # Never a child's, so this mends a count that Ctrl-C broke off.
+            self._depth = 0
+        elif isinstance(event, ToolFinished) and event.call.name == "delegate":
+            self._depth -= 1
+        indent = "  " * self._depth
         if isinstance(event, TextDelta):
             self._stream(event)
             return
         if isinstance(event, ToolOutput):
             if self._output is None:
                 self.end_line()
-                self._output = CallOutput(whole=self.shows_all)
+                self._output = CallOutput(indent + "  ", whole=self.shows_all)
             self._output.add(event.text)
             return
         was_shown = self._output is not None
         self.end_line()
         if isinstance(event, ToolStarted):
             name, subject = _heading(event.call)
-            say(style(f"> {name}", "cyan"), self._fit(subject, len(name)), err=True)
+            say(style(f"{indent}> {name}", "cyan"), self._fit(subject, len(indent + name)), err=True)
+            self._depth += event.call.name == "delegate"
         elif isinstance(event, ToolFinished) and event.result.is_error:
             text, _, added = event.result.text.partition(HINT_MARK)
             last = text.strip().splitlines()[-1 if was_shown else -2 :]
-            say(style("  " + self._fit(" ".join(last), 0), "red"), err=True)
+            say(style(f"{indent}  " + self._fit(" ".join(last), len(indent)), "red"), err=True)
             if added.partition(FOLDER_MARK)[0]:
                 output.progress("  The soul has a lesson on this, and the agent was shown it.")
         elif isinstance(event, Retrying):
             wait = f" in {event.seconds:.0f} s" if event.seconds >= 1 else ""
             output.progress(f"{one_line(event.reason, 200)} (trying again{wait})")
         elif isinstance(event, Notice):
-            output.progress(event.text)
+            output.progress(indent + event.text)
 
     def end_line(self) -> None:
         if shown := self._output:
