@@ -11,7 +11,7 @@ from harness.base.bundled import load_prompt
 from harness.base.errors import SoulError
 from harness.base.text import one_line
 from harness.instance.instance import Instance, InstanceStatus
-from harness.loop.agent import Outcome, ToolFinished, ToolStarted, repair
+from harness.loop.agent import Event, Outcome, ToolFinished, ToolOutput, ToolStarted, repair
 from harness.providers.messages import Reply, Request, ToolCall, ToolResult
 from harness.providers.model import Model, ModelError, Progress, ignore
 from harness.soul.soul import Soul
@@ -64,16 +64,28 @@ class Sitting:
 
     def run(self, command: str) -> bool:
         """The person's own command, and whether it worked."""
-        call, text = ToolCall("person", "run_command", {"command": command}), "[The user stopped it.]"
-        self.session.listener(ToolStarted(call))
+        session, call = self.session, ToolCall("person", "run_command", {"command": command})
+        show, room, latest = session.listener, session.settings.number("tool_output_chars"), ""
+
+        def hear(event: Event) -> None:
+            nonlocal latest
+            if isinstance(event, ToolOutput):
+                latest = (latest + event.text)[-room:]
+            show(event)
+
+        show(ToolStarted(call))
         # A turn of its own, or /undo would take it back along with the agent's last.
-        self.session.snapshots.begin_turn()
+        session.snapshots.begin_turn()
+        session.listener = hear
         try:
-            result = self.session.toolbox.for_person(call.name, call.arguments)
-            text = result.text
+            result = session.toolbox.for_person(call.name, call.arguments)
+        except KeyboardInterrupt:
+            self.tell("command", f"$ {command}\n{latest}\n[The user stopped it. This is how its output ended.]")
+            raise
         finally:
-            self.tell("command", f"$ {command}\n{text}")
-        self.session.listener(ToolFinished(call, result))
+            session.listener = show
+        show(ToolFinished(call, result))
+        self.tell("command", f"$ {command}\n{result.text}")
         return not result.is_error
 
     def attach(self, path: str) -> ToolResult:

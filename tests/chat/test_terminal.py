@@ -10,6 +10,7 @@ from harness.instance.instance import Instance
 from tests.support.chatting import EVOLVED, asked_of, cast, eventually, query, reflect, users_words
 from tests.support.cli import make_project, soul
 from tests.support.harvesting import assert_sound
+from tests.support.runs import scripted, working
 from tests.support.servers import ModelServer, Say, call
 from tests.support.terminal import Terminal
 
@@ -156,14 +157,17 @@ def test_the_keys_and_a_reflection_that_outlives_the_chat(workspace, project):
     assert "Learned: The user prefers tea." in soul("chat").err
 
 
+@pytest.mark.slow
 def test_a_command_shows_as_it_runs_and_tab_attaches_a_file(project):
     (project / "app.py").write_text("print(1)\n")
+    scripted(working("Noted."), "run", "!important", "--no-harvest")
     server = ModelServer("chat", cast(companion="Fine."))
     with server, Terminal("chat", "--incognito", env=server.env | PLAIN) as terminal:
         assert "incognito" in terminal.expect(READY)
+        terminal.press("\x1b[A", "!!important"), terminal.press("\x03", READY)
         terminal.press("!echo up$((1+1)); sleep 600\r", "up2")
         terminal.press("\x03", "Stopped."), terminal.expect(READY)
         assert "Attached app.py" in enter(terminal, "See @ap\t", "Fine.")
         leave(terminal)
     command, file, message = server.requests[0].user_texts
-    assert "stopped it" in command and "app.py" in file and message == "See @app.py"
+    assert "up2" in command and "stopped it" in command and "app.py" in file and message == "See @app.py"

@@ -33,17 +33,16 @@ def add_skill(project, name, body):
     "first", ["chat", *(pytest.param(api, marks=pytest.mark.slow) for api in ("openai", "ollama"))]
 )
 def test_another_provider_takes_over_the_conversation(first, monkeypatch):
-    def companion(seen):
-        # As a server that numbers its calls from zero in every reply.
-        return "Seen." if seen.last.role == "tool" else Call("read_file", {"path": "app.py"}, "call_0")
-
+    # As a server that numbers its calls from zero in every reply.
+    script = cast(companion=Call("read_file", {"path": "app.py"}, "call_0"))
+    monkeypatch.setenv("SOUL_MAX_TURNS", "1")
     with ModelServer("anthropic", cast()) as second:
         second.export(monkeypatch)
-        lines = ("Look.", "/model sonnet", "/model anthropic/scripted", "And now?", "/new", "Again.", "/model")
-        result, _ = chat(*lines, script=cast(companion=companion), api=first, code=3)
+        lines = ("Look.", "More.", "/model sonnet", "/model anthropic/scripted", "Now?", "/new", "Again.", "/model")
+        result, _ = chat(*lines, script=script, api=first, code=3, options=["--no-harvest"])
     assert "does not name a model" in result.err and result.out.endswith("The model is anthropic/scripted.\n")
     moved, fresh = asked_of(second, "companion")
-    assert moved.user_texts == ["Look.", "And now?"] and moved.results and fresh.user_texts == ["Again."]
+    assert moved.user_texts == ["Look.", "More.", "Now?"] and len(moved.results) == 2 and fresh.user_texts == ["Again."]
 
 
 def test_mode_diff_and_undo_turn_by_turn(project):

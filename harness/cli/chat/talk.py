@@ -156,8 +156,8 @@ class Talk:
             _after_tools(sitting.session)
 
     def _attach(self, text: str) -> None:
-        sitting = self.chat.ready()
-        for path, exists, nearest in mentions(text, Path(self.chat.project.path)):
+        sitting, project = self.chat.ready(), Path(self.chat.project.path)
+        for path, exists, nearest in mentions(text, project):
             if not exists:
                 output.warn(f"There is no {path}, so it is not attached.{nearest and f' Did you mean @{nearest}?'}")
             elif (result := sitting.attach(path)).is_error:
@@ -166,7 +166,7 @@ class Talk:
                 lines = result.text.partition(HINT_MARK)[0].splitlines() or [""]
                 is_cut = lines[-1].startswith("[Line")
                 size = "its beginning, and the agent can read on" if is_cut else count(len(lines), "line")
-                output.progress(f"Attached {path}: {size}.")
+                output.progress(f"Attached {path}: {'its listing' if (project / path).is_dir() else size}.")
 
     def _send(self, text: str) -> bool:
         self._attach(text)
@@ -205,7 +205,8 @@ class Talk:
 
 def _as_typed(message: str) -> str:
     """So that the up arrow never turns a message into a command."""
-    return f"!{message}" if message.startswith("!") else message
+    is_command = is_shell_line(message) or any(message.split()[:1] == [f"/{name}"] for name in COMMANDS)
+    return message[0] + message if is_command or message.startswith(("//", "!!")) else message
 
 
 def _after_tools(session: Session) -> None:
