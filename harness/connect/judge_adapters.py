@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from harness.base.errors import SoulError, UsageError
 from harness.intake.hosts import NO_HOOKS
+from harness.judges.abridging import abridged
 
 # These tie a process to the session from whose hook the harvest was started.
 _SESSION_VARIABLES = ("SOUL_INSTANCE", "CLAUDECODE", "CLAUDE_ENV_FILE", "CLAUDE_PROJECT_DIR", "CLAUDE_CODE_SESSION_ID")
@@ -47,6 +48,7 @@ def answer(program: str, request_text: bytes, options: Sequence[str]) -> str:
     try:
         request = json.loads(request_text)
         instructions, schema = str(request.pop("instructions")), json.dumps(request.pop("schema"))
+        instructions, request = abridged(instructions, request)
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise UsageError(
             "Standard input is not a harvest's request.",
