@@ -42,12 +42,18 @@ def unchanged_project(folder: Path, runs: int = 15) -> Iterator[Row]:
     ]
     status, before, after, first = map(median, zip(*rounds, strict=True))
 
+    with snapshots.watching():
+        (project / "new.py").write_text("value = 1\n")
+        start = time.perf_counter()
+    changed = time.perf_counter() - start
+
     def measured(taken: float) -> str:
         return f"{taken / status:.1f} times `git status` ({taken * 1000:.0f} ms against {status * 1000:.0f} ms)"
 
     each = max(before, after)
     what = f"A snapshot of an unchanged project of {FILES:,} files"
     yield Row(what, measured(each), f"at most {_TARGET:.0f} times", each <= _TARGET * status)
+    yield Row("One after a command that added a file", measured(changed))
     yield Row("The first snapshot of a new instance there", measured(first))
     yield Row("The first ever, which copies the project", measured(ever))
 

@@ -4,7 +4,8 @@ import json
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,17 +38,20 @@ class Snapshots:
     def __init__(self, instance: Instance, project_folder: Path, settings: Settings) -> None:
         self._store, self._days = Store(instance), settings.number("undo_days")
         self._folder = real_path(project_folder)
-        self._scanner: Scanner | None = None
-        # Ignored files stay in sight once the run has changed them.
+        # Ignored files stay in sight where the run has changed them, or it was the run that had them ignored.
         self._touched: set[str] = set()
         self._turn = ""
         self._has_changes = self._is_too_large = False
 
+    @cached_property
+    def _scanner(self) -> Scanner:
+        return Scanner(self._store, self._folder, self._days)
+
     def begin_turn(self) -> None:
-        if self._days and not self._turn:
-            with self._warning():
+        with self._warning():
+            settle(self._store)
+            if self._days and not self._turn:
                 expire(self._store.instance.workspace, self._days)
-                settle(self._store)
                 self._touched = {path for step in Log.read(self._store).steps for path in step.pairs}
         self._turn, self._has_changes = os.urandom(6).hex(), False
 
@@ -80,19 +84,21 @@ class Snapshots:
         if not file.is_relative_to(self._folder):
             return None
         path = str(file.relative_to(self._folder))
+        if file.name == ".gitignore" and not self._is_too_large:
+            with suppress(LimitError):
+                self._touched.update(self._scanner.scan(self._touched))
         before = look(self._store, self._folder, [path, *parents(path)])
 
         def finish() -> None:
             after = look(self._store, self._folder, before)
             self._record({each: (old, after[each]) for each, old in before.items() if old != after[each]})
             self._touched.update(before)
-            if self._scanner:
-                self._scanner.distrust()
+            self._scanner.distrust()
 
         return finish
 
     def _watch_all(self) -> Callable[[], None] | None:
-        scanner = self._scanner = self._scanner or Scanner(self._store, self._folder, self._days)
+        scanner = self._scanner
         try:
             start = _Start(scanner.scan(self._touched), scanner.ignored, scanner.head, time.time_ns())
         except LimitError as error:
@@ -103,13 +109,14 @@ class Snapshots:
             )
             self._record({}, remark=_UNWATCHED.format("the project was too large"))
             return None
-        base = scanner.load_base()
-        news = {path: start.table.get(path) for path in _differing(base, start.table)}
+        news = {path: start.table.get(path) for path in _differing(scanner.base, start.table)}
         opened = {"turn": self._turn, "folder": str(self._folder), "news": news, "head": start.head}
         write_atomic(self._store.path / _OPEN, json.dumps(opened | {"ignored": list(start.ignored)}), durable=False)
 
         def finish() -> None:
             pairs, remark = _since(start, scanner)
+            if any(path in start.table for path in scanner.ignored - start.ignored):
+                self._touched.update(start.table)
             self._record(pairs, by_command=True, doubts=_moved_in(start, scanner, pairs), remark=remark)
             (self._store.path / _OPEN).unlink()
 
@@ -143,7 +150,7 @@ def settle(store: Store) -> None:
     if not opened or not os.path.isdir(opened["folder"]):
         return
     scanner = Scanner(store, Path(opened["folder"]), days=0)
-    entries = {**scanner.load_base(), **opened["news"]}
+    entries = {**scanner.base, **opened["news"]}
     scanner.table = {path: (entry[0], entry[1], entry[2]) for path, entry in entries.items() if entry}
     pairs, remark = _since(_Start(scanner.table, set(opened["ignored"]), opened["head"], 0), scanner)
     facts = {"turn": opened["turn"], "folder": opened["folder"], "by_command": True}
@@ -164,7 +171,12 @@ def _since(start: _Start, scanner: Scanner) -> tuple[dict[str, Pair], str]:
         moved = f"HEAD moved from {_spelled(start.head)} to {_spelled(scanner.head)}."
         remarks.append(f"{moved} Undo puts back files only: commits, branches and the index stay as they are.")
     pairs = {path: (_version(start.table, path), _version(table, path)) for path in _differing(start.table, table)}
-    return {path: pair for path, pair in pairs.items() if pair[0] != pair[1]}, " ".join(remarks)
+    pairs = {path: pair for path, pair in pairs.items() if pair[0] != pair[1]}
+    if folders := {path for path, pair in pairs.items() if NOTHING in pair and any(each.is_folder for each in pair)}:
+        # One that came or went with nothing but ignored files in it, as a tool's cache does, is as good as ignored.
+        folders &= {parent for path in start.ignored | scanner.ignored for parent in parents(path)}
+        folders -= {parent for path in pairs.keys() - folders for parent in parents(path)}
+    return {path: pair for path, pair in pairs.items() if path not in folders}, " ".join(remarks)
 
 
 def _moved_in(start: _Start, scanner: Scanner, pairs: dict[str, Pair]) -> dict[str, str]:

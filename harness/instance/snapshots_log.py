@@ -118,6 +118,8 @@ class Log:
             case Event.DONE:
                 self.undos[-1].is_done = True
             case Event.REDONE:
+                while not self.undos[-1].pairs:
+                    self.undos.pop()
                 last = self.undos[-1]
                 last.pairs = {path: pair for path, pair in last.pairs.items() if path not in pairs}
                 if not last.pairs:
@@ -138,6 +140,11 @@ class Log:
                 change.by_command |= step.by_command
                 change.doubt = step.doubts.get(path, change.doubt)
         return [found[path] for path in sorted(found) if found[path].spans]
+
+    @property
+    def last_undo(self) -> Undo | None:
+        """One that had to leave every file is passed over."""
+        return next((undo for undo in reversed(self.undos) if undo.pairs), None)
 
     def of_turn(self, turn: str) -> list[int]:
         return [number for number, step in enumerate(self.steps) if step.turn == turn]

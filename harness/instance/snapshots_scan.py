@@ -2,17 +2,19 @@
 
 import json
 import os
+import re
 import shutil
 import stat
 import subprocess
 import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from functools import cache, cached_property
 from pathlib import Path
 
 from harness.base import notices
-from harness.base.errors import GitError, LimitError
-from harness.base.files import MIB, read_json_or_nothing, real_path, size_in_words, write_atomic
+from harness.base.errors import GitError, LimitError, UnreadableError
+from harness.base.files import MIB, read_json, real_path, size_in_words, write_atomic
 from harness.base.git import Git
 from harness.base.project import Project, common_dir
 from harness.base.text import count
@@ -38,7 +40,6 @@ class Scanner:
     def __init__(self, store: Store, folder: Path, days: int) -> None:
         self.folder, self._store, self._days = folder, store, days
         self.table: Table = {}
-        self.base: Table | None = None
         self.ignored: set[str] = set()
         # The commit and branch that are checked out.
         self.head = ""
@@ -52,10 +53,10 @@ class Scanner:
         inner = (place for place in map(real_path, own) if place.is_relative_to(folder))
         self._workspace = {str(place.relative_to(folder)) for place in inner}
 
-    def load_base(self) -> Table:
-        if self.base is None and (stored := read_json_or_nothing(self._store.base / _TABLE)):
-            self.base = _table_in(stored)
-        return self.base or {}
+    @cached_property
+    def base(self) -> Table:
+        """The first scan makes or borrows it."""
+        return _table_in(read_json(self._store.base / _TABLE))
 
     def distrust(self) -> None:
         """The next scan walks the project, though nothing that it knows has changed."""
@@ -68,7 +69,12 @@ class Scanner:
             return self.table
         self._stamps, started, ignored = None, time.time_ns(), set(also_ignored)
         facts = self._walk(known, ignored, only_known)
-        self.table = self._copy(facts, started) if self.load_base() else self._first_table(facts, started)
+        if (self._store.base / _TABLE).exists() or self._borrow_base(facts):
+            self.table = self._copy(facts, self.table or self.base, started)
+        else:
+            self.table = self.base = self._copy(facts, {}, started, to_base=True)
+            write_atomic(self._store.base / _TABLE, json.dumps(self.base), durable=False)
+            write_atomic(self._store.base / "folder", os.fsencode(self.folder), durable=False)
         if stamps[1:] != self._head_stamps:
             said = Git(self._top).text("rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--", check=False)
             self.head, self._head_stamps = " ".join(said.split()[:2]), stamps[1:]
@@ -130,50 +136,33 @@ class Scanner:
         top = folder if prefix else self._top
         for git_dir, tree in ((top / ".git", top), (self._store.path, folder)):
             env = PLAIN_PATHS | {"GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(tree), "GIT_NO_LAZY_FETCH": "1"}
-            with Git(folder).start("ls-files", "-zoi", "--exclude-standard", "--directory", env=env) as process:
-                try:
-                    output, errors = process.communicate(timeout=max(0, deadline - time.monotonic()))
-                except subprocess.TimeoutExpired:
-                    process.kill()
-                    raise _too_slow() from None
-            paths = {path.rstrip("/") for path in os.fsdecode(output).split("\0") if path}
-            if not process.returncode and "." not in paths:
-                # git also lists a folder that merely holds nothing but ignored files.
-                return {prefix + path for path in paths - {parent for path in paths for parent in parents(path)}}
-        raise GitError(f"git ls-files failed: {errors.decode(errors='replace').strip()}")
-
-    def _first_table(self, facts: Facts, started: int) -> Table:
-        if self._borrow_base(facts):
-            return self._copy(facts, started)
-        self.table = {}
-        self.base = self._copy(facts, started, to_base=True)
-        write_atomic(self._store.base / _TABLE, json.dumps(self.base), durable=False)
-        write_atomic(self._store.base / "folder", os.fsencode(self.folder), durable=False)
-        return self.base
+            with suppress(GitError):
+                if "." not in (paths := _ignored(Git(folder), env, deadline)):
+                    return {prefix + path for path in paths}
+        raise GitError(f"git could not list what is ignored in {folder}.")
 
     def _borrow_base(self, facts: Facts) -> bool:
         """From the latest instance in this folder, unless it is old or far behind."""
         for other in reversed(Instance.all(self._store.instance.workspace)):
             base = Store(other).base
-            with suppress(OSError):
+            with suppress(OSError, UnreadableError):
                 if (base / "folder").read_bytes() != os.fsencode(self.folder):
                     continue
                 if time.time() - (base / _TABLE).stat().st_mtime > self._days * DAY:
                     return False
-                table = _table_in(read_json_or_nothing(base / _TABLE))
+                table = _table_in(read_json(base / _TABLE))
                 stale = [new for path, new in facts.items() if path not in table or table[path][0] != _signature(new)]
                 if len(stale) * 4 > len(facts) or sum(new.st_size for new in stale) > LARGEST_FILE:
                     return False
-                shutil.rmtree(self._store.base / "pack", ignore_errors=True)
-                shutil.copytree(base / "pack", self._store.base / "pack", copy_function=os.link)
+                shutil.copytree(base / "pack", self._store.base / "pack", copy_function=os.link, dirs_exist_ok=True)
                 for name in (_TABLE, "folder"):
                     os.link(base / name, self._store.base / name)
                 self.base = table
                 return True
         return False
 
-    def _copy(self, facts: Facts, started: int, *, to_base: bool = False) -> Table:
-        earlier, table, fresh = self.table or self.base or {}, Table(), Facts()
+    def _copy(self, facts: Facts, earlier: Table, started: int, *, to_base: bool = False) -> Table:
+        table, fresh = Table(), Facts()
         for path, new in facts.items():
             if (old := earlier.get(path)) and old[0] == _signature(new):
                 table[path] = old
@@ -189,6 +178,36 @@ class Scanner:
                 f"it takes readable files up to {limits}. Name large files in .gitignore."
             )
         return table
+
+
+def _ignored(git: Git, env: dict[str, str], deadline: float) -> set[str]:
+    """The outermost files and folders that are ignored and not tracked."""
+
+    def listed(*arguments: str, stdin: str = "") -> set[str]:
+        with git.start(*arguments, env=env) as process:
+            try:
+                output, errors = process.communicate(os.fsencode(stdin), max(0, deadline - time.monotonic()))
+            except subprocess.TimeoutExpired:
+                process.kill()
+                raise _too_slow() from None
+        if process.returncode not in (0, 1):
+            raise git.failure(arguments[0], errors)
+        return {os.path.normpath(path) for path in os.fsdecode(output).split("\0") if path}
+
+    if _git_version() >= (2, 32):
+        paths = listed("ls-files", "-zoi", "--exclude-standard", "--directory")
+        # It also lists a folder that merely holds nothing but ignored files.
+        return paths - {parent for path in paths for parent in parents(path)}
+    # With --directory, an older git misses all that is ignored inside an untracked folder.
+    paths = listed("ls-files", "-zoi", "--exclude-standard")
+    folders = {parent for path in paths for parent in parents(path)} | {"."}
+    paths |= listed("check-ignore", "-z", "--stdin", stdin="".join(f"./{each}\0" for each in folders))
+    return {path for path in paths if paths.isdisjoint(parents(path))}
+
+
+@cache
+def _git_version() -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", Git(Path("/")).text("version"))[:2]))
 
 
 def look(store: Store, folder: Path, paths: Iterable[str], largest: int = LARGEST_FILE) -> dict[str, Version]:

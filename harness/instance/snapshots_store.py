@@ -23,7 +23,8 @@ DAY = 24 * 60 * 60
 NO_COPY = "~"
 
 _GONE = "snapshots-removed.txt"
-_CONFIG = "[core]\nbare = true\ncompression = 1\nprotectNTFS = false\n[fastimport]\nunpackLimit = 0\n"
+# Compressing would be most of the wait for a first snapshot.
+_CONFIG = "[core]\nbare = true\ncompression = 0\nprotectNTFS = false\n[fastimport]\nunpackLimit = 0\n"
 _NO_SETTINGS = {
     "GIT_CONFIG_NOSYSTEM": "1",
     "GIT_CONFIG_GLOBAL": os.devnull,
@@ -33,7 +34,7 @@ _NO_SETTINGS = {
     "XDG_CONFIG_HOME": os.devnull,
     "GIT_DIFF_OPTS": "",
 }
-PLAIN_PATHS = {f"GIT_{kind}_PATHSPECS": "0" for kind in ("GLOB", "NOGLOB", "ICASE")}
+PLAIN_PATHS = {f"GIT_{kind}_PATHSPECS": "0" for kind in ("LITERAL", "GLOB", "NOGLOB", "ICASE")}
 
 
 class Version(NamedTuple):

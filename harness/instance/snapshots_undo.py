@@ -109,7 +109,8 @@ def carry_out(store: Store, folder: Path, moves: list[Move]) -> dict[str, str]:
     failed: dict[str, str] = {}
     moves = sorted(moves, key=lambda move: move.path)
     with store.reading() as reader:
-        for stage, order in ((_clear, moves[::-1]), (_write, moves), (_set_folder_mode, moves[::-1])):
+        inwards, outwards = moves, moves[::-1]
+        for stage, order in ((_unlock, inwards), (_clear, outwards), (_write, inwards), (_set_folder_mode, outwards)):
             for move in order:
                 try:
                     if move.path not in failed:
@@ -117,6 +118,11 @@ def carry_out(store: Store, folder: Path, moves: list[Move]) -> dict[str, str]:
                 except OSError as error:
                     failed[move.path] = error.strerror or str(error)
     return failed
+
+
+def _unlock(folder: Path, move: Move, reader: ObjectReader) -> None:
+    if move.now.is_folder and ~move.now.mode & stat.S_IRWXU:
+        os.chmod(folder / move.path, stat.S_IMODE(move.now.mode) | stat.S_IRWXU)
 
 
 def _clear(folder: Path, move: Move, reader: ObjectReader) -> None:

@@ -73,7 +73,7 @@ def changes(instance: Instance, settings: Settings, *, last_turn: bool = False) 
     for depth in range(max((len(change.spans) for change in found), default=0)):
         spans = {change.path: change.spans[depth] for change in found if depth < len(change.spans)}
         diffs.append(store.diff({path: span for path, span in spans.items() if not any(v.lacks_copy for v in span)}))
-    return Changes(instance.id, worth_listing(found), "".join(diffs), _remarks(log, steps, found), bool(log.undos))
+    return Changes(instance.id, worth_listing(found), "".join(diffs), _remarks(log, steps, found), bool(log.last_undo))
 
 
 def undo(
@@ -96,7 +96,7 @@ def undo(
         settle(store)
         log = Log.read(store)
         steps = [] if redo else _steps(log, last_turn)
-        last = log.undos[-1] if log.undos else None
+        last = log.last_undo
         wanted = log.in_effect(steps)
         if redo and last:
             wanted = [Change(path, [pair]) for path, pair in sorted(last.pairs.items())]
@@ -145,6 +145,8 @@ def _log(store: Store, settings: Settings) -> Log:
         raise NotFoundError(
             f"The snapshots of {instance.id} are gone: {why}.", f"`soul show {instance.id}` still tells what it did."
         )
+    if not store.exists and (parent := instance.record.get("parent")):
+        raise NotFoundError(f"What {instance.id} changed counts as its parent's.", f"Name {parent} instead.")
     if not store.exists and not days:
         raise NotFoundError(f"{instance.id} has no snapshots: undo_days is 0.", "Set it to keep them for later runs.")
     return Log.read(store)

@@ -1,6 +1,5 @@
 """Snapshots, `soul diff` and `soul undo`, with real commands in real folders."""
 
-import io
 import os
 import shutil
 import stat
@@ -117,7 +116,8 @@ def test_every_kind_of_file_comes_back_exactly(run, folder):
         folder,
         r"""printf '\0\1\377' > binary; printf 'a\r\nb\nc' > mixed; echo key > private; chmod 600 private; ln -s a link
         ln -s nowhere dangling; mkdir -m 750 empty; mkdir lib; echo l > lib/l; mkfifo pipe; : > nothing
-        for name in $'new\nline' $'\e[2Jx' $'\xff\xfe' '-rf' ':(top)*' '"q" \' 'GIT~1' 'é'; do echo 1 > "./$name"; done""",
+        for name in $'new\nline' $'\e[2Jx' $'\xff\xfe' '-rf' ':(top)*' '"q" \' 'GIT~1' 'é'
+        do echo 1 > "./$name"; done""",
     )
     before = contents(folder)
     run.command(
@@ -136,7 +136,8 @@ def test_every_kind_of_file_comes_back_exactly(run, folder):
 def test_the_projects_git_is_neither_changed_nor_obeyed(workspace, project, tmp_path, monkeypatch):
     sh(
         project,
-        rf"""printf '* text=auto\n*.bin filter=big diff=big\n' > .gitattributes; printf 'a\r\nb\r\n' > dos; echo 1 > x.bin
+        rf"""printf '* text=auto\n*.bin filter=big diff=big\n' > .gitattributes
+        printf 'a\r\nb\r\n' > dos; echo 1 > x.bin
         echo '*.lock' > .gitignore; echo 1 > kept.lock; git add -A; git add -f kept.lock; {GIT} commit -qm more
         echo staged > README.md; git add README.md; echo unstaged > README.md; echo mine > untracked
         printf '#!/bin/sh\ntouch {tmp_path}/ran\n' > .git/spy; chmod +x .git/spy; git config core.autocrlf true
@@ -173,6 +174,7 @@ def test_other_layouts_and_their_ignore_rules(workspace, project, setup, place):
     assert (run.folder / "f").read_text() == "1\n" and (run.folder / "out.log").exists()
 
 
+@slow
 def test_submodules_and_nested_repositories_are_covered_by_their_own_rules(workspace, project, tmp_path):
     make_project(tmp_path / "library", files={".gitignore": "*.o\n"})
     sh(project, f"{GIT} submodule add ../library module; git clone ../library nested")
@@ -205,6 +207,40 @@ def test_ignored_files_are_left_alone_whatever_the_run_does_to_gitignore(run, fo
     assert run.changed() == {".gitignore": "modified", "logs/new.txt": "added"}
     run.undo()
     assert (folder / ".env").read_text() == "1\n2\n" and (folder / "build/x").exists() and (folder / "b").exists()
+
+
+@pytest.mark.parametrize("by_tool", [True, pytest.param(False, marks=slow)])
+def test_a_file_that_the_run_had_ignored_can_still_be_put_back(run, folder, by_tool):
+    before = contents(folder)
+    run.write(".gitignore", "src\n") if by_tool else run.command("echo src > .gitignore")
+    run.command("touch passing").command("rm -r src passing").undo()
+    assert contents(folder) == before
+
+
+@pytest.mark.parametrize("version", [(2, 30), (2, 32)])
+def test_what_is_ignored_deep_in_untracked_folders_is_not_seen(run, monkeypatch, version):
+    version = min(version, snapshots_scan._git_version())
+    monkeypatch.setattr(snapshots_scan, "_git_version", lambda: version)
+    run.write(".gitignore", "cache/\n*.o\n").command("mkdir -p src/cache/x src/:y; touch src/{cache/x/f,:y/f.o,f.o}")
+    assert run.changed() == {".gitignore": "added"}
+
+
+@slow
+def test_folders_that_the_run_made_read_only_do_not_stop_an_undo(run, folder):
+    before = contents(folder)
+    run.command("mkdir made; touch made/f; chmod -R a-w src made").undo()
+    assert contents(folder) == before
+
+
+def test_a_project_that_starts_empty_and_an_undo_that_is_asked_twice(workspace, tmp_path):
+    (tmp_path / "empty").mkdir()
+    run = Run(workspace, tmp_path / "empty").command("true")
+    run.command("mkdir pkg .cache; touch pkg/f pkg/f.o; echo '*' > .cache/.gitignore; echo '*.o' > .gitignore")
+    assert run.changed() == {".gitignore": "added", "pkg/f": "added"}
+    after = contents(run.folder)
+    assert "pkg/ (it still holds f.o)" in run.undo().out and "Put back 0" in run.undo().out
+    run.undo("--redo")
+    assert contents(run.folder) == after
 
 
 def test_an_ignored_file_that_a_tool_edited_is_covered_from_then_on(run, folder):
@@ -259,13 +295,11 @@ def test_undo_never_writes_through_a_link_that_took_a_folders_place(run, folder,
     assert "src is no longer a folder" in run.undo("--force", code=3).out and not os.listdir(tmp_path / "elsewhere")
 
 
-@pytest.mark.parametrize(("said", "a", "b"), [("n\n", "x", "x"), ("y\n", "one", "two")])
-def test_it_asks_at_a_terminal(run, folder, monkeypatch, said, a, b):
-    run.write("a", "x\n").write("b", "x\n")
-    monkeypatch.setattr("sys.stdin", io.StringIO(said))
-    monkeypatch.setattr(views, "can_ask", lambda: True)
-    views.undo(run.instance, run.settings)
-    assert (folder / "a").read_text() + (folder / "b").read_text() == f"{a}\n{b}\n"
+def test_only_a_yes_goes_ahead(run, folder):
+    run.write("a", "x\n")
+    for said, text in ((None, "x\n"), ("", "x\n"), ("Y", "one\n")):
+        views.undo(run.instance, run.settings, ask=lambda question, said=said: said)
+        assert (folder / "a").read_text() == text
 
 
 def test_an_edit_made_while_the_question_waits_is_not_lost(run, folder):
@@ -313,7 +347,7 @@ def test_a_run_killed_in_a_command_can_be_undone_once_the_person_chooses(run, fo
     assert contents(folder) == before
 
 
-@pytest.mark.parametrize("then", [(), ("--redo",)])
+@pytest.mark.parametrize("then", [(), pytest.param(("--redo",), marks=slow)])
 def test_an_undo_cut_short_can_be_finished_or_taken_back(run, folder, monkeypatch, then):
     before = contents(folder)
     after = contents(run.command("echo 1 > a; rm -r src; echo > src; rm b").folder)

@@ -59,18 +59,21 @@ def undo(
     redo: bool = False,
     in_chat: bool = False,
     as_json: bool = False,
-    ask: Callable[[str], str] | None = None,
+    ask: Callable[[str], str | None] | None = None,
 ) -> Undoing:
     """Shows the plan, asks, and says what came of it. A chat's undo is of its last turn that changed something."""
     read = ask or (_read_answer if can_ask() else None)
     command = "/undo redo" if in_chat else f"soul undo {instance.id} --redo"
+
+    def answer(question: str) -> str:
+        return ((read and read(question)) or "").strip().lower()
 
     def approve(plan: Undoing) -> bool:
         if not (as_json and (yes or not read)):
             _show_plan(plan, redo, err=as_json)
         if plan.having(Action.CONFLICT) or yes or not read:
             return yes
-        return not plan.having(Action.RESTORE, Action.REMOVE) or read("Go ahead? [y/N]").lower() in ("y", "yes")
+        return not plan.having(Action.RESTORE, Action.REMOVE) or answer("Go ahead? [y/N]") in ("y", "yes")
 
     def attempt(choice: Choice) -> Undoing:
         return changes.undo(instance, settings, approve, choice=choice, redo=redo, last_turn=in_chat, is_held=in_chat)
@@ -78,18 +81,20 @@ def undo(
     result = attempt(choice)
     if result.having(Action.CONFLICT) and read and not yes:
         force = "" if redo else "[f]orce them back too, "
-        said = read(f"For the files in conflict: [k]eep them as they are, {force}or [S]top?").lower()
+        said = answer(f"For the files in conflict: [k]eep them as they are, {force}or [S]top?")
         if said in ("k", "keep") or (force and said in ("f", "force")):
             yes = True
             result = attempt(Choice.KEEP if said[0] == "k" else Choice.FORCE)
     if conflicts := result.having(Action.CONFLICT):
-        other = "move them away first" if redo else "--force to put them back too"
-        hint = "" if read and not yes else f" Add --keep to leave them as they are, or {other}."
+        dashes = "" if in_chat else "--"
+        other = "move them away first" if redo else f"`{dashes}force` to put them back too"
+        hint = "" if read and not yes else f" Add `{dashes}keep` to leave them as they are, or {other}."
         message = f"Stopped at {count(len(conflicts), 'file')} in conflict. Nothing was changed.{hint}"
     elif not result.moves:
         message = f"{instance.id} has no undo to take back." if redo else _nothing(instance, result.can_redo, command)
     elif not result.is_done:
-        message = "Nothing was changed." + ("" if read else " There is no terminal to ask at: add --yes to go ahead.")
+        hint = "" if read else f" There is no terminal to ask at: add {'yes' if in_chat else '--yes'} to go ahead."
+        message = f"Nothing was changed.{hint}"
     elif result.failed:
         causes = "".join(f"\n  {_name(path)}: {cause}" for path, cause in result.failed.items())
         message = f"These could not be put back. Mend that, and try again:{causes}"

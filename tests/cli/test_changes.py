@@ -1,0 +1,71 @@
+"""A real run, then `soul diff`, `soul undo` and `soul show` on it."""
+
+import json
+
+import pytest
+
+from harness.base.project import Project
+from harness.instance.instance import Instance
+from harness.instance.transcript import Transcript
+from tests.support.cli import git, soul
+from tests.support.runs import only_instance, scripted, working
+from tests.support.script import call
+from tests.support.terminal import Terminal
+
+
+@pytest.fixture
+def ran(project):
+    (project / "draft").write_text("only-in-the-draft\n")
+    steps = call("write_file", path="new.py", content="x = 1\n"), call("run_command", command="rm draft; seq 50")
+    return scripted(working(*steps, "Tidied."), "run", "Tidy up", "--mode", "auto", "--model", "chat/m", "--no-harvest")
+
+
+def test_a_run_lists_its_changes_and_can_be_read_and_undone(ran, project, tmp_path):
+    result, server = ran
+    assert "Changed 2 files:\n  deleted  draft\n  added    new.py\n" in result.err
+    assert "-only-in-the-draft" in soul("diff").out
+
+    shown = soul("show", only_instance().id[-6:]).out
+    assert "You" in shown and "  Tidy up" in shown and "> run_command rm draft; seq 50" in shown and "Tidied." in shown
+    assert "more lines]" in shown and "    25\n" in soul("show", only_instance().id, "--full").out
+
+    soul("undo", "--yes")
+    assert git(project, "status", "-s") == "?? draft"
+    assert not soul("purge", "--yes", "--json", stdin="never-written-91827").json["snapshots_removed"]
+    assert "only-in-the-draft" not in repr(server.requests)
+
+
+@pytest.mark.slow
+def test_at_a_terminal_the_person_chooses_at_a_conflict(ran, project):
+    (project / "new.py").write_text("mine\n")
+    with Terminal("undo") as terminal:
+        terminal.expect("conflict")
+        terminal.expect("[k]eep")
+        terminal.press("k\n", then="Put back 1 file, and left 1.")
+    assert (project / "new.py").read_text() == "mine\n" and (project / "draft").exists()
+
+
+def test_a_transcript_is_shown_as_text_and_without_secrets(workspace, project):
+    instance = Instance.create(workspace, "other", Project.at(project), "Look", kind="run")
+    assert "no transcript" in soul("show", instance.id).out
+    token = "ghp_" + "aB3dE6gH9" * 4
+    for record in (
+        {"role": "user", "text": "Look\x1b[2J"},
+        {"role": "assistant", "text": "x\nYou", "calls": [{"name": "\x1b]0;t", "arguments": 3}, 4], "native": {}},
+        {"role": "tool", "text": f"\x1b[31m{token}\r", "failed": True},
+        {"role": None, "calls": "odd", "at": 5},
+    ):
+        Transcript(instance.transcript_path).append(record)
+    for options in ((), ("--full",)):
+        shown = soul("show", instance.id, *options).out
+        assert "Look\\x1b[2J" in shown and "\x1b" not in shown and token not in shown and shown.count("\nYou") == 1
+    facts = soul("show", instance.id, "--json").json
+    assert [each["role"] for each in facts["messages"]] == ["user", "assistant", "tool", None]
+    assert token not in json.dumps(facts) and "native" not in facts["messages"][1]
+
+
+def test_with_nothing_to_go_on_each_says_what_to_do(project):
+    assert "soul ls" in soul("undo", code=1).err
+    assert "soul ls" in soul("diff", "nobody", "--json", code=1).json["hint"]
+    assert "soul ls" in soul("show", "nobody", code=1).err
+    assert "does not go with" in soul("undo", "--force", "--keep", code=2).err
