@@ -34,7 +34,7 @@ def test_a_run_does_the_task_and_is_asked_once_for_last_notes(api, project):
     assert (project / "app.py").read_text() == "price = 2\n" and not (project / "made").exists()
     assert [note.text for note in read_notes(instance)] == ["Prices are in cents.", "A late note."]
     assert (instance.status, instance.state, instance.record["usage"]["requests"]) == ("done", "Edited.\n", 4)
-    assert server.requests[0].tools == [*TOOLS.split(), "load_skill", "feedback"]
+    assert server.requests[0].tools == [*TOOLS.split(), "load_skill", "feedback", "search_history", "delegate"]
     assert [is_closing(seen) for seen in server.requests] == [False, False, True, False]
     assert "Do not judge" in server.requests[0].system
     assert "Do not judge" not in instance.transcript_path.read_text()
@@ -75,7 +75,7 @@ def test_without_a_terminal_what_would_be_asked_is_refused(project, mode, edited
 
 def test_at_a_terminal_the_person_is_asked(project):
     ours, theirs = pty.openpty()
-    os.write(ours, b"y\nuse make instead\n\na\n")
+    os.write(ours, b"y\nuse make instead\n\nall\n")
     commands = [call("run_command", command=f"touch {name}") for name in ("one", "two", "three", "four")]
     with ModelServer("chat", working([EDIT, *commands], "Done.")) as server:
         done = subprocess.run(

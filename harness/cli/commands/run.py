@@ -93,17 +93,21 @@ def run(
 
 
 @command("resume")
-@click.argument("words", nargs=-1, metavar="[ID] [MESSAGE]", shell_complete=instance_ids)
+@click.argument("name", default="", required=False, metavar="[ID]", shell_complete=instance_ids)
+@click.argument("message", nargs=-1, metavar="[MESSAGE]")
 @_with(_RUN_OPTIONS)
-def resume(context: Context, words: tuple[str, ...], no_harvest: bool, incognito: bool, **flags: Any) -> int:
+def resume(
+    context: Context, name: str, message: tuple[str, ...], no_harvest: bool, incognito: bool, **flags: Any
+) -> int:
     """Go on with an instance from where it stopped, or with MESSAGE. It gets the soul as it is now.
 
     ID may be the start or the end of an id. Without one it is this project's latest run or chat, and MESSAGE needs
     quotes. The permission mode and the rules are not remembered: give --mode and --allow again.
     """
     # A single word is always taken for an id, so that a mistyped one never starts work in another instance.
-    has_id = bool(words) and words[0] != "-" and len(words[0].split()) == 1
-    name, message = (words[0], words[1:]) if has_id else (context.instance_name or "", words)
+    has_id = name != "-" and len(name.split()) == 1
+    if not has_id:
+        name, message = context.instance_name or "", (name, *message)
     try:
         instance, model = runs.reopen(context, name, flags, incognito=incognito)
     except NotFoundError as error:
