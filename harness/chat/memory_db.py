@@ -195,8 +195,7 @@ class MemoryDb:
             # What the agent says to the harness's closing question is not said to the person.
             if role == "user" or (role == "harness" and "summary" not in record):
                 closing = record.get("about") == "closing"
-            is_said = not (closing or record.get("for_person"))
-            if role in ("user", "assistant") and isinstance(text, str) and text.strip() and is_said:
+            if role in ("user", "assistant") and isinstance(text, str) and text.strip() and not closing:
                 row = (instance.id, path, role, _text(redact(text, secrets)), _utc(record.get("at")))
                 sql.execute("INSERT INTO conversations VALUES (NULL, ?, ?, ?, ?, ?)", row)
         sql.execute("REPLACE INTO _transcripts VALUES (?, ?, ?, ?, ?)", (instance.id, where, size, last, closing))

@@ -1,8 +1,7 @@
 """transcript.jsonl: append-only, streamed, and never holding the system prompt.
 
 Each line has `at`, `role` and `text`. An assistant's adds `calls`, `usage` and `native`; a tool's adds `call_id`,
-`name` and `failed`. A line with `summary` stands for everything before it but the last `kept` messages. `for_person`
-marks a call that the person asked for, and its result.
+`name` and `failed`. A line with `summary` stands for everything before it but the last `kept` messages.
 """
 
 import hashlib
@@ -23,6 +22,8 @@ HINT_MARK = "\n\n[End of the tool's output]\n"
 MEMORY_TOOLS = ("update_state", "capture", "recall", "read_knowledge", "load_skill", "feedback")
 # These pass on what another instance said, which is no evidence either.
 _HEARSAY_TOOLS = ("search_history", "delegate")
+# What a harness's line is `about` where it holds the output of a chat's `!command`, or an `@file`.
+_PERSONS_COMMAND, _PERSONS_FILE = "command", "file"
 _NO_EVIDENCE = (*MEMORY_TOOLS, *_HEARSAY_TOOLS)
 # Starts the name of another program's tool. The rest of the name is that program's choice, and means nothing to us.
 _FOREIGN = "mcp__"
@@ -111,7 +112,7 @@ class Transcript:
             role, text, calls = str(record.get("role")), record.get("text"), record.get("calls")
             if not isinstance(text, str):
                 continue
-            if record.get("for_person") or (role == "tool" and record.get("name") in _HEARSAY_TOOLS):
+            if _is_hearsay(record):
                 yield Line(offset, "harness", text, is_hearsay=True)
                 continue
             if role == "tool":
@@ -153,6 +154,10 @@ def is_foreign(record: dict[str, Any]) -> bool:
     """Whether all of a tool's result is another's words, so that nothing in it is the harness speaking."""
     name = str(record.get("name"))
     return name.startswith(_FOREIGN) or name in _HEARSAY_TOOLS
+
+
+def _is_hearsay(record: dict[str, Any]) -> bool:
+    return record.get("name") in _HEARSAY_TOOLS or record.get("about") in (_PERSONS_COMMAND, _PERSONS_FILE)
 
 
 def _own_output(record: dict[str, Any]) -> str:
@@ -206,14 +211,16 @@ def calls_in(transcript: Transcript, start: int = 0) -> Iterator[Call]:
         calls = record.get("calls")
         for call in calls if isinstance(calls, list) else ():
             if isinstance(call, dict) and (command := _command(call)) is not None:
-                # What the person ran shows no remedy, but like an edit it may be why the next try works.
-                waiting[str(call.get("id"))] = (offset, "" if record.get("for_person") else command)
+                waiting[str(call.get("id"))] = (offset, command)
                 if len(waiting) > _OPEN_CALLS:
                     del waiting[next(iter(waiting))]
-        if record.get("role") == "tool" and (name := str(record.get("call_id"))) in waiting:
+        if record.get("about") == _PERSONS_COMMAND:
+            # It shows no remedy, but like an edit it may be why the next try works.
+            yield Call(offset, "", str(record.get("at")), "", "", False)
+        elif record.get("role") == "tool" and (name := str(record.get("call_id"))) in waiting:
             place, command = waiting.pop(name)
             output, failed = _own_output(record), bool(record.get("failed"))
-            if record.get("for_person") or record.get("name") in _HEARSAY_TOOLS:
+            if _is_hearsay(record):
                 output, failed = "", False  # Even a child that failed may have changed something.
             if not _NO_ENDING.search(output[:200]) if command else not failed:
                 yield Call(place, name, str(record.get("at")), command, output, failed)

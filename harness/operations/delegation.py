@@ -54,7 +54,7 @@ def _delegate(parent: Session, task: str, soul_name: str, equip: Equip) -> str:
             parent.listener(event)
 
     try:
-        parent.listener(Notice(f"The child {child.id}, of {soul.name}, takes the task: {one_line(task, 200)}"))
+        parent.listener(Notice(f"The child {child.id}, of {soul.name}, takes the task."))
         report = run_instance(soul, child, model, message, listener=relay, **options)
     finally:
         if child.status == InstanceStatus.SPAWNED:
