@@ -11,6 +11,7 @@ from tests.support.cli import git, soul
 from tests.support.runs import only_instance, scripted, working
 from tests.support.script import call
 from tests.support.terminal import Terminal
+from tests.support.web import RunningServer
 
 
 @pytest.fixture
@@ -20,8 +21,8 @@ def ran(project):
     return scripted(working(*steps, "Tidied."), "run", "Tidy up", "--mode", "auto", "--model", "chat/m", "--no-harvest")
 
 
-def test_a_run_lists_its_changes_and_can_be_read_and_undone(ran, project, tmp_path):
-    result, server = ran
+def test_a_run_lists_its_changes_and_can_be_read_and_undone(ran, project):
+    result, _ = ran
     assert "Changed 2 files:\n  deleted  draft\n  added    new.py\n" in result.err
     assert "-only-in-the-draft" in soul("diff").out
 
@@ -31,8 +32,25 @@ def test_a_run_lists_its_changes_and_can_be_read_and_undone(ran, project, tmp_pa
 
     soul("undo", "--yes")
     assert git(project, "status", "-s") == "?? draft"
-    assert not soul("purge", "--yes", "--json", stdin="never-written-91827").json["snapshots_removed"]
-    assert "only-in-the-draft" not in repr(server.requests)
+
+
+@pytest.mark.slow
+def test_nothing_of_a_snapshot_reaches_a_remote_a_judge_an_export_or_a_page(ran, project, the_soul, tmp_path):
+    instance, remote, asked = only_instance(), tmp_path / "remote.git", tmp_path / "asked"
+    git(tmp_path, "init", "-q", "--bare", "-b", "main", str(remote))
+    soul("capture", "-i", instance.id, "Drafts here are removed with rm before a release.")
+    soul("harvest", "--judge", f"command:tee -a {asked}", code=None)
+    soul("sync", "--remote", remote, "--notes")
+    soul("export")
+    server = RunningServer(the_soul, Project.at(project))
+    try:
+        page = server.get(f"/instances/{instance.id}").html
+    finally:
+        server.stop()
+    sent = git(remote, "log", "--all", "-p")
+    assert all("Drafts here" in text for text in (sent, asked.read_text(), page))
+    everything = sent + asked.read_text() + page + (project / "AGENTS.md").read_text()
+    assert "only-in-the-draft" not in everything and "snapshots" not in everything
 
 
 @pytest.mark.slow

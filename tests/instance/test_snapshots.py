@@ -128,6 +128,7 @@ def test_every_kind_of_file_comes_back_exactly(run, folder):
     after = contents(folder)
     shown = run.diff().out + run.undo().out
     assert "\x1b" not in shown and "new\\nline" in shown and "Binary files" in shown and "made/" in shown
+    assert "modified b (-rw-" in shown
     assert contents(folder) == before
     run.undo("--redo")
     assert contents(folder) == after

@@ -1,5 +1,6 @@
 """What an instance changed, and the questions of an undo. Commands and chats share these."""
 
+import stat
 import sys
 from collections.abc import Callable, Sequence
 
@@ -86,14 +87,13 @@ def undo(
             yes = True
             result = attempt(Choice.KEEP if said[0] == "k" else Choice.FORCE)
     if conflicts := result.having(Action.CONFLICT):
-        dashes = "" if in_chat else "--"
-        other = "move them away first" if redo else f"`{dashes}force` to put them back too"
-        hint = "" if read and not yes else f" Add `{dashes}keep` to leave them as they are, or {other}."
+        other = "move them away first" if redo else "--force to put them back too"
+        hint = "" if read and not yes else f" Add --keep to leave them as they are, or {other}."
         message = f"Stopped at {count(len(conflicts), 'file')} in conflict. Nothing was changed.{hint}"
     elif not result.moves:
         message = f"{instance.id} has no undo to take back." if redo else _nothing(instance, result.can_redo, command)
     elif not result.is_done:
-        hint = "" if read else f" There is no terminal to ask at: add {'yes' if in_chat else '--yes'} to go ahead."
+        hint = "" if read else " There is no terminal to ask at: add --yes to go ahead."
         message = f"Nothing was changed.{hint}"
     elif result.failed:
         causes = "".join(f"\n  {_name(path)}: {cause}" for path, cause in result.failed.items())
@@ -122,8 +122,12 @@ def _show_plan(plan: Undoing, redo: bool, *, err: bool) -> None:
 
 def _list(files: Sequence[Change], *, err: bool) -> None:
     for change in files:
-        lack = " (too large or unreadable: there is no copy)" * change.before.lacks_copy
-        say(" ", style(change.kind.ljust(8), _COLOURS[change.kind]), _name(change.name) + lack, err=err)
+        before, after, detail = change.before, change.after, ""
+        if before.lacks_copy:
+            detail = " (too large or unreadable: there is no copy)"
+        elif before.mode != after.mode and before.mode and after.mode:
+            detail = f" ({stat.filemode(before.mode)} to {stat.filemode(after.mode)})"
+        say(" ", style(change.kind.ljust(8), _COLOURS[change.kind]), _name(change.name) + detail, err=err)
 
 
 def _name(path: str) -> str:
