@@ -71,14 +71,16 @@ def test_a_transcript_is_shown_as_text_and_without_secrets(workspace, project):
         {"role": "user", "text": "Look\x1b[2J"},
         {"role": "assistant", "text": "x\nYou", "calls": [{"name": "\x1b]0;t", "arguments": 3}, 4], "native": {}},
         {"role": "tool", "text": f"\x1b[31m{token}\r", "failed": True},
+        {"role": "harness", "about": "command", "text": "<harness>\nWords.\n\n$ ls\nREADME.md\n</harness>"},
         {"role": None, "calls": "odd", "at": 5},
     ):
         Transcript(instance.transcript_path).append(record)
     for options in ((), ("--full",)):
         shown = soul("show", instance.id, *options).out
         assert "Look\\x1b[2J" in shown and "\x1b" not in shown and token not in shown and shown.count("\nYou") == 1
+    assert "[asked by you] $ ls\n    README.md\n" in soul("show", instance.id).out
     facts = soul("show", instance.id, "--json").json
-    assert [each["role"] for each in facts["messages"]] == ["user", "assistant", "tool", None]
+    assert [each["role"] for each in facts["messages"]] == ["user", "assistant", "tool", "harness", None]
     assert token not in json.dumps(facts) and "native" not in facts["messages"][1]
 
 

@@ -12,6 +12,8 @@ from harness.instance.transcript import HINT_MARK, Transcript
 
 _SUBJECTS = ("command", "pattern", "path", "query", "name", "task", "text")
 _SPEAKERS = {"user": ("You", "green"), "assistant": ("Agent", "cyan")}
+# `!command` and `@file`, which are recorded as the harness's.
+_BROUGHT = ("command", "file")
 _LINES_AT_EACH_END = 3
 
 
@@ -37,7 +39,7 @@ def show_instance(instance: Instance, *, as_json: bool, in_full: bool) -> None:
     speaker, is_cut = "", False
     for message in messages:
         role, text = str(message.get("role")), str(message.get("text") or "")
-        if role in _SPEAKERS and not message.get("for_person") and (role != speaker or role == "user"):
+        if role in _SPEAKERS and (role != speaker or role == "user"):
             speaker = role
             say()
             say(style(*_SPEAKERS[role], bold=True), style(_time(message.get("at"), "%H:%M"), dim=True))
@@ -53,14 +55,16 @@ def show_instance(instance: Instance, *, as_json: bool, in_full: bool) -> None:
                 say(style(f"    {line}".rstrip(), "red" if message.get("failed") else None, dim=True))
         calls = message.get("calls")
         for call in (each for each in calls if isinstance(each, dict)) if isinstance(calls, list) else ():
-            _show_call(call, bool(message.get("for_person")), in_full)
+            _show_call(call, in_full)
     if is_cut:
         say(style("\nOutputs and the harness's own messages are shortened: --full shows them.", dim=True), err=True)
 
 
 def _abridged(message: dict[str, Any], text: str) -> Iterator[str]:
     room = width() - 6
-    if message.get("role") != "tool":
+    if message.get("about") in _BROUGHT:
+        text = "[asked by you] " + text.partition("\n\n")[2].removesuffix("</harness>")
+    elif message.get("role") != "tool":
         label = "summary" if "summary" in message else message.get("about") or "harness"
         yield one_line(f"[{label}] {message.get('summary') or text}"[: 4 * room], room)
         return
@@ -70,9 +74,9 @@ def _abridged(message: dict[str, Any], text: str) -> Iterator[str]:
     yield from (line if len(line) <= room else line[: room - 1] + "…" for line in lines)
 
 
-def _show_call(call: dict[str, Any], for_person: bool, in_full: bool) -> None:
+def _show_call(call: dict[str, Any], in_full: bool) -> None:
     arguments = call["arguments"] if isinstance(call.get("arguments"), dict) else {}
-    name = style(f"  > {one_line(str(call.get('name')))}{' (asked by you)' * for_person}", "yellow")
+    name = style(f"  > {one_line(str(call.get('name')))}", "yellow")
     if in_full:
         say(name, *(f"\n    {key}: " + str(value).replace("\n", "\n      ") for key, value in arguments.items()))
     else:
