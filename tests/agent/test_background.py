@@ -107,14 +107,9 @@ def test_one_that_ignores_the_request_is_killed(project):
     assert job.has_ended
 
 
-@pytest.mark.parametrize(
-    ("sandbox", "ending"),
-    [
-        pytest.param(sandbox, ending, marks=() if (sandbox, ending) == ("off", signal.SIGKILL) else pytest.mark.slow)
-        for sandbox in ("auto", "off")
-        for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL)
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("sandbox", ["auto", "off"])
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_output_shows_while_a_command_runs_and_a_signal_ends_everything(project, sandbox, ending):
     waiting = call("run_command", command="exec 3<lock; flock -s 3; printf 'half%s' way; sleep 600")
     with (
