@@ -229,7 +229,8 @@ def _last_lines(report: RunReport, mode: str, flags: dict[str, Any], harvested: 
     if report.mode_needed:
         what = " and ".join(count(number, action) for action, number in sorted(report.refused.items()))
         why = "plan mode only reads" if mode == Mode.PLAN else "there is no terminal to ask in"
-        say(style(f"Refused {what}: {why}.", "yellow"), f"To allow: {again} --mode {report.mode_needed}", err=True)
-    if report.rules_needed:
-        narrower = f" --mode {Mode.EDIT}" if mode == Mode.EDIT or "edit" in report.refused else ""
-        say(f"Or only that: {again}{narrower} {allow_flags(report.rules_needed)}", err=True)
+        flag = f"--mode {report.mode_needed}"
+        if report.rules_needed:
+            edits = f"--mode {Mode.EDIT} " if mode == Mode.EDIT or "edit" in report.refused else ""
+            flag = f"{edits}{allow_flags(report.rules_needed)}  # or, for everything, {flag}"
+        say(style(f"Refused {what}: {why}.", "yellow"), f"To allow: {again} {flag}", err=True)
