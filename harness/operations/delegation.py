@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from harness.agent.session import Equip, RunReport, Session, configured_model, run_instance
+from harness.agent.run import RunReport, run_instance
+from harness.agent.session import Equip, Session, configured_model
 from harness.agent.tool_specs import sections, spec_of
 from harness.base.bundled import load_prompt
 from harness.base.text import keep_ends, one_line

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness.agent.rules import Rules
-from harness.agent.session import RunReport, configured_model, run_instance
+from harness.agent.run import RunReport, run_instance
+from harness.agent.session import configured_model
 from harness.base import notices
 from harness.base.errors import SoulError, UsageError
 from harness.harvester.children import harvest_children

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from harness.agent.permissions import allow_flags
-from harness.agent.session import RunReport
+from harness.agent.run import RunReport
 from harness.base.config import SETTINGS, Mode
 from harness.base.errors import NotFoundError, SoulError
 from harness.base.files import decode
