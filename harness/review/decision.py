@@ -1,18 +1,17 @@
-"""A person's yes or no to items of the inbox, and their own lessons. Each is committed, and can be undone."""
+"""A person's yes or no to items of the inbox. Each is committed, and can be undone."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum, auto
-from typing import Any, NamedTuple
+from typing import Any
 
 from harness.base import clock
 from harness.base.errors import ConflictError, NotFoundError, SoulError, UnreadableError, UsageError
 from harness.base.project import Project
-from harness.base.secrets import find_secrets, redact
+from harness.base.secrets import redact
 from harness.base.text import first_sentence
 from harness.formats.entry import SECTION_FOR_KIND, Entry, EntryKind, Withdrawal
 from harness.harvester import authorship
-from harness.harvester.authorship import Author, new_entry, title_of
 from harness.harvester.backlog import LostNotes
 from harness.harvester.remedy_verdicts import fields_for, verdict_for
 from harness.harvester.report import Result, receipt_for
@@ -24,11 +23,10 @@ from harness.instance.remedies import screened_remedy
 from harness.judges.actions import Action
 from harness.judges.protocol import Case
 from harness.judges.verdicts import Verdict
-from harness.review.inbox import Item, ItemType, find_item
+from harness.review.inbox import Item, ItemType
 from harness.review.overlaps import rebuild, send_back
 from harness.review.reversal import BuiltUponError, Reversal, Reverter
 from harness.review.versions import Versions, fingerprint
-from harness.search.index import Index
 from harness.soul import history
 from harness.soul.anchors import anchors_for
 from harness.soul.history import HARVEST_OUTCOMES
@@ -374,34 +372,3 @@ class _Rejecter:
         trailers = {"Kind": item.kind, "Entry": item.path, **more, "Rejected-Note": about.all("Note")}
         sha = self.ledger.commit_as_person(files, message, CommitOutcome.REJECT, **trailers)
         return Decision(item.id, DecisionAction.REJECTED, item.title, sha, item.path or None)
-
-
-class Taught(NamedTuple):
-    path: str
-    commit: str
-    is_new: bool
-
-
-def teach(soul: Soul, observation: str, lesson: str, project: Project | None) -> Taught:
-    """With no project the lesson is global."""
-    if not lesson.strip():
-        raise UsageError("The lesson is empty.", 'Say what should be learned: soul teach "OBSERVATION" "LESSON"')
-    secrets = find_secrets(f"{observation}\n{lesson}")
-    lesson = redact(check_text(lesson), secrets).strip()
-    observation = redact(check_text(observation), secrets) if observation.strip() else ""
-    with Index(soul) as index:
-        for path in index.same_wording(lesson, project):
-            if not soul.entry(path).protected:
-                # A harvest learned it first. Now a person vouches for it.
-                accept(soul, [find_item(soul, path)], project)
-            if taught := next(history.commits(soul, "-1", paths=(path,)), None):
-                return Taught(path, taught.sha, is_new=False)
-    kind = EntryKind.LESSON
-    verdict = Verdict(note="", outcome=Action.PROMOTE, kind=kind, reason="", body=lesson, category="feedback")
-    with open_ledger(soul) as ledger:
-        path = ledger.free_path(SECTION_FOR_KIND[kind], title_of(verdict))
-        author = Author(ledger.tx.person.actor, Case("", "", lesson, clock.now(), project=project), ())
-        entry = verified(new_entry(path, verdict, author), author.actor)
-        message = Message(f"Teach: {entry.title}", "A person taught it.", (observation,) if observation else ())
-        sha = ledger.commit_as_person({path: ledger.render(entry)}, message, CommitOutcome.TEACH, Kind=kind, Entry=path)
-        return Taught(path, sha, is_new=True)

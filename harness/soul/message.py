@@ -42,6 +42,11 @@ class CommitOutcome(StrEnum):
     FIX = auto()
     SYNC = auto()
     CONFLICT = auto()
+    TEND = auto()
+    EDIT = auto()
+    PIN = auto()
+    UNPIN = auto()
+    SCOPE = auto()
 
 
 @dataclass(frozen=True)

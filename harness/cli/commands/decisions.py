@@ -1,10 +1,10 @@
-"""revert, accept, reject and teach."""
+"""revert, accept and reject."""
 
 import click
 
 from harness.base.errors import SoulError, UsageError
+from harness.cli.commands.teach import teach as teach
 from harness.cli.context import Context, command
-from harness.cli.options import takes_free_text
 from harness.cli.output import complain, print_json, say, style
 from harness.cli.views.item import show_later, show_overruled
 from harness.operations import decisions as operations
@@ -85,21 +85,6 @@ def _named(soul: Soul, names: tuple[str, ...], versions: tuple[str, ...]) -> lis
     if versions and len(versions) != len(names):
         raise UsageError("Each ID needs its own --if-version.", "Give them in the same order, or give none.")
     return [named(soul, name, versions[at] if versions else None) for at, name in enumerate(names)]
-
-
-@takes_free_text
-@command("teach")
-@click.argument("observation")
-@click.argument("lesson")
-@click.option("--global", "everywhere", is_flag=True, help="For every project, not only this one.")
-def teach(context: Context, observation: str, lesson: str, everywhere: bool) -> None:
-    """Commit LESSON in your own words, with OBSERVATION as its reason. No harvest changes it without asking you."""
-    taught = operations.teach(context.soul, observation, lesson, None if everywhere else context.project)
-    where = "every project" if everywhere else f"the project {context.project.name}"
-    said = f"The soul knows that already: {taught.path}."
-    if taught.is_new:
-        said = f"Learned for {where}: {taught.path} ({taught.commit[:8]})."
-    context.answer({"path": taught.path, "commit": taught.commit, "new": taught.is_new}, said)
 
 
 def _show(context: Context, decisions: list[Decision], refusals: list[SoulError]) -> int:
