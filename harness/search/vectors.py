@@ -29,6 +29,7 @@ _PASSAGES_WITH_PIECES = 3
 # A unit vector's product with its own signs, on average.
 _SIGN_SCALE = (2 * DIMENSIONS / np.pi) ** 0.5
 _MOST_COMPARED = 200
+_BLOCK = 128
 
 
 def embed_backlog(database: Database, embedder: Embedder, seconds: float | None, progress: Progress | None) -> int:
@@ -81,6 +82,31 @@ class Matrix:
         stored = dict(self._database.sql.execute(query_text, (json.dumps(list(cosine_of)),)))
         covers = (_covers(list(stored.values()), readings) * discounts).max(axis=1) if stored else []
         return {number: Likeness(cosine_of[number], float(cover)) for number, cover in zip(stored, covers, strict=True)}
+
+
+class Meanings:
+    """One vector for each of some entries, to compare them with each other. Ask for the rows in order."""
+
+    def __init__(self, database: Database, ids: list[int | None]) -> None:
+        self._rows = np.zeros((len(ids), DIMENSIONS), dtype=np.float32)
+        for row, number in enumerate(ids):
+            if blob := database.value("SELECT passages FROM vectors WHERE id = ?", number):
+                passages = np.frombuffer(blob, dtype=np.float16).reshape(-1, DIMENSIONS).astype(np.float32)
+                # The first passage of a long entry is its description, which is nearest to what a short twin says.
+                self._rows[row] = passages[0] + passages.mean(axis=0)
+        self._rows = _units(self._rows)
+        self._known = self._rows.any(axis=1)
+        self._first, self._block = 0, self._rows[:0]
+
+    def around(self, row: int, among: list[int], nearest: int) -> dict[int, float]:
+        """The cosines of those `among` and of the `nearest`, by row, where both have a vector."""
+        if not self._known[row]:
+            return {}
+        if not self._first <= row < self._first + len(self._block):
+            self._first, self._block = row, self._rows[row : row + _BLOCK] @ self._rows.T
+        cosines = self._block[row - self._first]
+        best = (-cosines).argpartition(min(nearest, len(cosines) - 1))[: nearest + 1].tolist()
+        return {other: float(cosines[other]) for other in (*among, *best) if other != row and self._known[other]}
 
 
 def _covers(entries: list[bytes], readings: "list[Vectors]") -> "Vectors":

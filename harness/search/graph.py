@@ -1,0 +1,103 @@
+"""Which entries lie near each other, across the whole index. The work for one entry is bounded, whatever the others hold."""
+
+import heapq
+import os
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from math import hypot, sqrt
+from operator import itemgetter
+from typing import NamedTuple
+
+from harness.search.database import Database
+from harness.search.words import is_latin
+
+# An entry is known by this many of its weightiest terms.
+_TERMS = 64
+# What a term in the title or description counts for, in mentions.
+_HEADING = 3
+# For one entry: how many holders of a term are looked at, how many in all, and how many are then compared.
+_HOLDERS, _MENTIONS, _COMPARED = 32, 256, 10
+# The cosine of two entries that share no more than a field.
+_UNRELATED = 0.25
+
+_ACTIVE = "FROM entries JOIN words ON words.rowid = id WHERE active ORDER BY path"
+
+_Weights = dict[str, float]
+
+
+class Node(NamedTuple):
+    path: str
+    # The same for as long as its claim and scope are.
+    version: str
+    # Positions of other nodes, each with a closeness of at most 1, closest first.
+    near: list[tuple[int, float]]
+
+
+def nearness(database: Database, *, with_vectors: bool) -> list[Node]:
+    """Every active entry, by path."""
+    sql = database.sql
+    with sql:
+        sql.execute("BEGIN")  # One view, whatever another process indexes meanwhile.
+        rows = sql.execute(
+            "SELECT id, path, wording || scope, title || description FROM entries WHERE active ORDER BY path"
+        ).fetchall()
+        weights = list(_weights(database, len(rows)))
+        meanings = None
+        if with_vectors:
+            from harness.search.vectors import Meanings
+
+            meanings = Meanings(database, [number if is_latin(heading) else None for number, *_, heading in rows])
+    nodes = []
+    for row, others in enumerate(_sharing_terms(weights)):
+        own, cosines = weights[row], meanings.around(row, others, _COMPARED) if meanings else {}
+        near = []
+        for other in {*others, *cosines}:
+            theirs = weights[other]
+            closeness = sum([own[term] * theirs[term] for term in own.keys() & theirs.keys()])
+            if other in cosines:
+                closeness = (closeness + max(0, cosines[other] - _UNRELATED) / (1 - _UNRELATED)) / 2
+            near.append((other, round(closeness, 6)))
+        # Among equals the next by path comes first, so that a thousand alike do not all choose the same few.
+        near.sort(key=lambda each: (-each[1], abs(each[0] - row), each[0]))
+        nodes.append(Node(os.fsdecode(rows[row][1]), rows[row][2], near[:_COMPARED]))
+    return nodes
+
+
+def _weights(database: Database, total: int) -> Iterator[_Weights]:
+    """TF-IDF, of unit length. Rarity moves in steps, so that one more entry leaves nearly all weights as they were."""
+    steps = max(total, 256).bit_length() + 1
+    rarity = {
+        term: (term, steps - max(holders, 2).bit_length())
+        for term, holders in database.sql.execute("SELECT term, doc FROM vocabulary")
+    }
+    for title, summary, body in database.sql.execute(f"SELECT words.title, summary, body {_ACTIVE}"):
+        counts = Counter([*body.split(), *list(dict.fromkeys(f"{title} {summary}".split())) * _HEADING])
+        weighed = [
+            (known[0], known[1] * sqrt(count)) for term, count in counts.items() if (known := rarity.get(term))
+        ]
+        kept = sorted(weighed, key=itemgetter(1), reverse=True)[:_TERMS]
+        length = hypot(*map(itemgetter(1), kept))
+        yield {term: weight / length for term, weight in kept}
+
+
+def _sharing_terms(weights: list[_Weights]) -> Iterator[list[int]]:
+    """For each entry, those that share the most of its rarer terms."""
+    holders: dict[str, list[int]] = defaultdict(list)
+    for row, own in enumerate(weights):
+        for term in own:
+            holders[term].append(row)
+    for row, own in enumerate(weights):
+        shared: dict[int, float] = defaultdict(float)
+        mentions = 0
+        for term, weight in own.items():
+            rows = holders[term]
+            if len(rows) > _HOLDERS:
+                start = max(0, bisect_left(rows, row) - _HOLDERS // 2)
+                rows = rows[start : start + _HOLDERS]
+            for other in rows:
+                shared[other] += weight * weights[other][term]
+            if (mentions := mentions + len(rows)) > _MENTIONS:
+                break
+        shared.pop(row, None)
+        yield heapq.nlargest(_COMPARED, shared, key=shared.__getitem__)
