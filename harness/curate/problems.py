@@ -9,9 +9,10 @@ from harness.base import clock, notices
 from harness.base.errors import ConflictError, SoulError, UnreadableError
 from harness.base.project import Project, same_project
 from harness.base.spelling import meant
-from harness.base.text import fold, has_conflict_markers
+from harness.base.text import has_conflict_markers
 from harness.curate.links import Links, resolve, retarget, signed_like
 from harness.curate.restorations import propose, restorations
+from harness.curate.twins import by_scope, same_claims, seniority
 from harness.formats import frontmatter
 from harness.formats.entry import Entry, Scope, Withdrawal, first_word
 from harness.formats.interface import parse_entry
@@ -180,23 +181,20 @@ def _is_generated_line(soul: Soul, path: str, text: str, target: str) -> bool:
 
 
 def _duplicates(entries: dict[str, Entry]) -> Iterator[Problem]:
-    """Each entry is compared with those before it. What a person wrote comes first, so that it is the one kept."""
-    pools: dict[Project | None, Pool] = {}
-    first: dict[tuple[Project | None, str], Entry] = {}
-    for entry in sorted(entries.values(), key=lambda each: (not each.protected, str(each.generated.get("at")))):
-        own = entry.project
-        scope = next((known for known in pools if own and known and known.matches(own)), own)
-        pool = pools.setdefault(scope, Pool(lexical=True))
-        original = first.setdefault((scope, fold(entry.claim)), entry)
-        if original is not entry:
-            fix = Fix.NONE if entry.protected or entry.is_skill or original.is_skill else Fix.MERGE
-            yield Problem(Fault.DUPLICATE, entry.path, f"says the same as {original.path}", fix, original.path)
-            continue
-        for match in pool.closest(entry.claim, 1):
-            if match.words >= _NEARLY_THE_SAME:
-                message = f"is nearly the same as {match.key}: a repeat or a contradiction"
-                yield Problem(Fault.DUPLICATE, entry.path, message, other=match.key)
-        pool.add(entry.path, entry.claim)
+    """Each entry is compared with those before it in its scope."""
+    for scope in by_scope(sorted(entries.values(), key=seniority)):
+        originals = {twin.path: kept.path for kept, *twins in same_claims(scope) for twin in twins}
+        pool = Pool(lexical=True)
+        for entry in scope:
+            if original := originals.get(entry.path):
+                fix = Fix.NONE if entry.protected else Fix.MERGE
+                yield Problem(Fault.DUPLICATE, entry.path, f"says the same as {original}", fix, original)
+                continue
+            for match in pool.closest(entry.claim, 1):
+                if match.words >= _NEARLY_THE_SAME:
+                    message = f"is nearly the same as {match.key}: a repeat or a contradiction"
+                    yield Problem(Fault.DUPLICATE, entry.path, message, other=match.key)
+            pool.add(entry.path, entry.claim)
 
 
 def _superseded(entries: dict[str, Entry]) -> Iterator[Problem]:

@@ -23,6 +23,11 @@ class Usage(NamedTuple):
     wrong: int = 0
     # What instances said against the entry as it is worded now, oldest first.
     objections: tuple[str, ...] = ()
+    # How many instances have objected since it last helped, and when that was.
+    objectors: int = 0
+    last_helped: str = ""
+    # When each instance was given it whole, and then said that other entries had helped, and nothing of this one.
+    passed_over: tuple[str, ...] = ()
 
     @property
     def uses(self) -> int:
@@ -57,20 +62,40 @@ def usage_report(soul: Soul) -> UsageReport:
     with Index(soul) as index:
         titles = index.titles()
     counts: dict[str, Counter[str]] = defaultdict(Counter)
-    against: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    verdicts: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    passed_over: dict[str, list[str]] = defaultdict(list)
     for instance in instances_of(soul.workspace, soul.name):
         uses = [use for use in read_uses(instance) if str(use.get("path")) in titles]
         for path, how in {(use["path"], str(use.get("how")).replace(Use.HINTED, Use.GIVEN)) for use in uses}:
             counts[path][how] += 1
-        for use in uses:
-            if use.get("how") == Use.WRONG:
-                against[use["path"]].append(use)
+        said = [use for use in uses if use.get("how") in (Use.HELPED, Use.WRONG)]
+        for use in said:
+            verdicts[use["path"]].append(use | {"instance": instance.id})
+        if any(use["how"] == Use.HELPED for use in said):
+            given = {use["path"]: str(use.get("at")) for use in uses if use.get("how") == Use.GIVEN}
+            for path in given.keys() - {use["path"] for use in said}:
+                passed_over[path].append(given[path])
     entries = {path: Usage(path, title) for path, title in titles.items()}
     for path, count in counts.items():
-        digest = _digest(soul, path) if path in against else ""
-        objections = tuple(redact(str(use.get("why"))) for use in against[path] if use.get("digest") == digest)
+        digest = _digest(soul, path) if count[Use.WRONG] else ""
+        objections, objectors, last_helped = [], set[str](), ""
+        for use in sorted(verdicts[path], key=lambda use: str(use.get("at"))):
+            if use["how"] == Use.HELPED:
+                objectors, last_helped = set(), str(use.get("at"))
+            elif use.get("digest") == digest:
+                objections.append(redact(str(use.get("why"))))
+                objectors.add(use["instance"])
         entries[path] = Usage(
-            path, titles[path], count[Use.GIVEN], count[Use.OPENED], count[Use.HELPED], count[Use.WRONG], objections
+            path,
+            titles[path],
+            count[Use.GIVEN],
+            count[Use.OPENED],
+            count[Use.HELPED],
+            count[Use.WRONG],
+            tuple(objections),
+            len(objectors),
+            last_helped,
+            tuple(passed_over[path]),
         )
     return UsageReport(entries)
 

@@ -1,11 +1,13 @@
 """Whether two texts say the same. In doubt they do not.
 
-There are three strengths. `base.text.fold` is word for word, and is what the index stores. `restates` lets a note be
-merged unseen, so no model's guess may declare it: each term of the note has to be found in the entry, with the same
-polarity and in the same role. `Gists` is looser, and only counts how often something has come back.
+There are four strengths. `verbatim` is letter for letter, and lets one entry give way to another. `base.text.fold` is
+word for word, and is what the index stores. `restates` lets a note be merged unseen, so no model's guess may declare
+it: each term of the note has to be found in the entry, with the same polarity and in the same role. `Gists` is looser,
+and only counts how often something has come back.
 """
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from itertools import combinations, permutations, product
 from typing import Generic, TypeVar
@@ -37,6 +39,15 @@ _FILLER = content_words("always now instead remember make sure")
 _CLOSE = 0.75
 # In a shorter text, one word put for another changes what it says.
 _LONG = 8
+_CODE_OR_WRAP = re.compile(r"(?s)(```|~~~).*?(?:\1|\Z)|`(?P<word>\w+)`|`[^`\n]+`|(?P<wrap>\n(?<=[^\n]{50}\n)(?=[^\W\d]))")
+
+
+def verbatim(text: str) -> str:
+    """Less only its opening capital, its closing stop, the wrapping of long lines, and backticks around one word."""
+    text = "\n".join(line.rstrip() for line in unicodedata.normalize("NFC", text).strip("\n").split("\n"))
+    text = re.sub(r"^\w+(?=,? )", lambda word: word[0].lower() if word[0][1:].islower() else word[0], text)
+    text = re.sub(r"(?<=[\w`)])[.。]\Z|(?<=\w)!\Z", "", text)
+    return _CODE_OR_WRAP.sub(lambda found: " " if found["wrap"] else found["word"] or found[0], text)
 
 
 def restates(existing: str, note: str) -> bool:

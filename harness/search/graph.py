@@ -28,8 +28,6 @@ _Weights = dict[str, float]
 
 class Node(NamedTuple):
     path: str
-    # The same for as long as its claim and scope are.
-    version: str
     # Positions of other nodes, each with a closeness of at most 1, closest first.
     near: list[tuple[int, float]]
 
@@ -40,7 +38,7 @@ def nearness(database: Database, *, with_vectors: bool) -> list[Node]:
     with sql:
         sql.execute("BEGIN")  # One view, whatever another process indexes meanwhile.
         rows = sql.execute(
-            "SELECT id, path, wording || scope, title || description FROM entries WHERE active ORDER BY path"
+            "SELECT id, path, title || description FROM entries WHERE active ORDER BY path"
         ).fetchall()
         weights = list(_weights(database, len(rows)))
         meanings = None
@@ -60,8 +58,17 @@ def nearness(database: Database, *, with_vectors: bool) -> list[Node]:
             near.append((other, round(closeness, 6)))
         # Among equals the next by path comes first, so that a thousand alike do not all choose the same few.
         near.sort(key=lambda each: (-each[1], abs(each[0] - row), each[0]))
-        nodes.append(Node(os.fsdecode(rows[row][1]), rows[row][2], near[:_COMPARED]))
+        nodes.append(Node(os.fsdecode(rows[row][1]), near[:_COMPARED]))
     return nodes
+
+
+def repeated(database: Database) -> list[list[str]]:
+    """The paths of active entries whose claims are the same word for word."""
+    again = "SELECT wording FROM entries WHERE active GROUP BY wording HAVING count(*) > 1"
+    paths = defaultdict(list)
+    for wording, path in database.sql.execute(f"SELECT wording, path FROM entries WHERE active AND wording IN ({again})"):
+        paths[wording].append(os.fsdecode(path))
+    return sorted(map(sorted, paths.values()))
 
 
 def _weights(database: Database, total: int) -> Iterator[_Weights]:

@@ -1,13 +1,13 @@
 """Small groups of related entries, for a judge to read together."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
 
-from harness.search.database import Progress
+from harness.base import notices
+from harness.base.errors import NotFoundError, UnreadableError
+from harness.formats.entry import Entry
 from harness.search.embedding import load_embedder
 from harness.search.graph import Node, nearness
 from harness.search.index import Index
-from harness.search.shelf import text_hash
 from harness.soul.soul import Soul
 
 LARGEST = 8
@@ -20,21 +20,26 @@ _ALMOST = 0.8
 _Tie = tuple[float, int, int]
 
 
-class Neighbourhood(NamedTuple):
-    paths: tuple[str, ...]
-    # The same for as long as its entries, their claims and their scopes are.
-    key: str
-
-
-def neighbourhoods(soul: Soul, progress: Progress | None = None) -> Iterator[Neighbourhood]:
+def neighbourhoods(soul: Soul, index: Index) -> Iterator[list[Entry]]:
     """The closest first, across all scopes and kinds. An entry is in two at most, and in none if nothing is near it."""
-    with Index(soul, progress) as index:
-        index.embed()
-        nodes = index._using(lambda reader: nearness(reader.database, with_vectors=bool(load_embedder())))
+    index.embed()
+    nodes = index.reading(lambda database: nearness(database, with_vectors=bool(load_embedder())))
     for rows in grouped(nodes):
-        members = [nodes[row] for row in rows]
-        key = text_hash("\n".join(f"{each.path} {each.version}" for each in members))
-        yield Neighbourhood(tuple(each.path for each in members), key)
+        if len(entries := in_force(soul, (nodes[row].path for row in rows))) > 1:
+            yield entries
+
+
+def in_force(soul: Soul, paths: Iterable[str]) -> list[Entry]:
+    """As their files stand now. Tending takes a while, and one may have gone meanwhile."""
+    entries = []
+    for path in paths:
+        try:
+            entries.append(soul.entry(path))
+        except NotFoundError:
+            continue
+        except UnreadableError as error:
+            notices.warn(error)
+    return [entry for entry in entries if entry.active]
 
 
 def grouped(nodes: list[Node]) -> list[list[int]]:

@@ -1,0 +1,61 @@
+"""Entries that are the very same claim, which `check`, `tend` and a sync may join with nobody reading them."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+
+from harness.base.project import same_project
+from harness.base.text import fold
+from harness.curate.links import resolve, targets
+from harness.formats.entry import Entry
+from harness.formats.keys import KNOWN
+from harness.language.sameness import verbatim
+from harness.language.titles import title_of
+
+
+def same_claims(entries: Iterable[Entry]) -> list[list[Entry]]:
+    """Sets of two or more, whatever their scopes. The first of each is the one to keep: a person's, else the oldest."""
+    found: dict[tuple[str, ...], list[Entry]] = defaultdict(list)
+    for entry in sorted(entries, key=seniority):
+        # A skill is also the files beside it, and a malformed entry may hold more than could be read.
+        if not (entry.is_skill or entry.problem):
+            found[_all_it_says(entry)].append(entry)
+    return [same for same in found.values() if len(same) > 1]
+
+
+def by_scope(entries: Iterable[Entry]) -> list[list[Entry]]:
+    """In the order given. Each is of the same project, machine or neither as the first of its list."""
+    scopes: list[list[Entry]] = []
+    for entry in entries:
+        own = next((each for each in scopes if _same_scope(each[0], entry)), None)
+        if own is None:
+            scopes.append(own := [])
+        own.append(entry)
+    return scopes
+
+
+def _same_scope(one: Entry, other: Entry) -> bool:
+    return one.scope == other.scope and one.machine == other.machine and same_project(one.project, other.project)
+
+
+def seniority(entry: Entry) -> tuple[bool, bool, str, str]:
+    return not entry.pinned, not entry.protected, str(entry.generated.get("at") or entry.text("timestamp")), entry.path
+
+
+def _all_it_says(entry: Entry) -> tuple[str, ...]:
+    """Under the titles "Staging" and "Production", one body is two claims. So it is with a key that is not ours."""
+    claim = fold(entry.claim)
+    title, description = (
+        "" if fold(heading.rstrip("…")) in claim else verbatim(heading) for heading in (entry.title, entry.description)
+    )
+    foreign = {str(key): str(value) for key, value in entry.fields.items() if key not in KNOWN or key == "metadata"}
+    return (
+        verbatim(entry.claim),
+        "" if title and entry.title == title_of(entry.claim) else title,
+        description,
+        entry.kind,
+        entry.text("as_of"),
+        entry.remedy.key if entry.remedy else "",
+        json.dumps(foreign, sort_keys=True),
+        *(resolve(entry.path, target) for target in targets(entry.body) if ":" not in target),
+    )
