@@ -39,7 +39,9 @@ _FILLER = content_words("always now instead remember make sure")
 _CLOSE = 0.75
 # In a shorter text, one word put for another changes what it says.
 _LONG = 8
-_CODE_OR_WRAP = re.compile(r"(?s)(```|~~~).*?(?:\1|\Z)|`(?P<word>\w+)`|`[^`\n]+`|(?P<wrap>\n(?<=[^\n]{50}\n)(?=[^\W\d]))")
+_CODE_OR_WRAP = re.compile(
+    r"(?s)(```|~~~).*?(?:\1|\Z)|`(?P<word>\w+)`|`[^`\n]+`|(?P<wrap>\n(?<=[^\n]{50}\n)(?=[^\W\d]))"
+)
 
 
 def verbatim(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Which entries lie near each other, across the whole index. The work for one entry is bounded, whatever the others hold."""
+"""Which entries lie near each other, across the whole index. The work by words is bounded for each entry."""
 
 import heapq
 import os
@@ -37,9 +37,7 @@ def nearness(database: Database, *, with_vectors: bool) -> list[Node]:
     sql = database.sql
     with sql:
         sql.execute("BEGIN")  # One view, whatever another process indexes meanwhile.
-        rows = sql.execute(
-            "SELECT id, path, title || description FROM entries WHERE active ORDER BY path"
-        ).fetchall()
+        rows = sql.execute("SELECT id, path, title || description FROM entries WHERE active ORDER BY path").fetchall()
         weights = list(_weights(database, len(rows)))
         meanings = None
         if with_vectors:
@@ -66,7 +64,9 @@ def repeated(database: Database) -> list[list[str]]:
     """The paths of active entries whose claims are the same word for word."""
     again = "SELECT wording FROM entries WHERE active GROUP BY wording HAVING count(*) > 1"
     paths = defaultdict(list)
-    for wording, path in database.sql.execute(f"SELECT wording, path FROM entries WHERE active AND wording IN ({again})"):
+    for wording, path in database.sql.execute(
+        f"SELECT wording, path FROM entries WHERE active AND wording IN ({again})"
+    ):
         paths[wording].append(os.fsdecode(path))
     return sorted(map(sorted, paths.values()))
 
@@ -80,9 +80,7 @@ def _weights(database: Database, total: int) -> Iterator[_Weights]:
     }
     for title, summary, body in database.sql.execute(f"SELECT words.title, summary, body {_ACTIVE}"):
         counts = Counter([*body.split(), *list(dict.fromkeys(f"{title} {summary}".split())) * _HEADING])
-        weighed = [
-            (known[0], known[1] * sqrt(count)) for term, count in counts.items() if (known := rarity.get(term))
-        ]
+        weighed = [(known[0], known[1] * sqrt(count)) for term, count in counts.items() if (known := rarity.get(term))]
         kept = sorted(weighed, key=itemgetter(1), reverse=True)[:_TERMS]
         length = hypot(*map(itemgetter(1), kept))
         yield {term: weight / length for term, weight in kept}
