@@ -42,7 +42,7 @@ def certain_changes(soul: Soul, index: Index, project: Project | None = None) ->
 
 
 def _twins(soul: Soul, index: Index) -> Iterator[Change]:
-    for paths in index.reading(repeated):
+    for paths in index._using(lambda reader: repeated(reader.database)):
         for same in same_claims(in_force(soul, paths)):
             scopes = by_scope(same)
             owned = [entry for entry in same if entry.scope == Scope.PROJECT and entry.project]

@@ -23,7 +23,7 @@ _Tie = tuple[float, int, int]
 def neighbourhoods(soul: Soul, index: Index) -> Iterator[list[Entry]]:
     """The closest first, across all scopes and kinds. An entry is in two at most, and in none if nothing is near it."""
     index.embed()
-    nodes = index.reading(lambda database: nearness(database, with_vectors=bool(load_embedder())))
+    nodes = index._using(lambda reader: nearness(reader.database, with_vectors=bool(load_embedder())))
     for rows in grouped(nodes):
         if len(entries := in_force(soul, (nodes[row].path for row in rows))) > 1:
             yield entries
