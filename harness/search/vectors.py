@@ -95,7 +95,7 @@ class Meanings:
                 # The first passage of a long entry is its description, which is nearest to what a short twin says.
                 self._rows[row] = passages[0] + passages.mean(axis=0)
         self._rows = _units(self._rows)
-        self._known = self._rows.any(axis=1)
+        self._known = [bool(row.any()) for row in self._rows]
         self._first, self._block = 0, self._rows[:0]
 
     def around(self, row: int, among: list[int], nearest: int) -> dict[int, float]:
