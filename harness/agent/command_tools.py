@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness.agent.background import BackgroundCommand
 from harness.agent.permissions import Permissions
-from harness.agent.processes import run_process
+from harness.agent.processes import run_process, undecorated
 from harness.agent.sandbox import Sandbox
 from harness.base.config import Settings
 from harness.base.text import one_line
@@ -46,7 +46,7 @@ class CommandTools:
         with self.watching(None):
             arguments = self.sandbox.prepare(command)
             output, code = run_process(arguments, self.project, self.sandbox.environment(), seconds, self._show)
-        return _result(output, code, f"Timed out after {seconds} s, and was stopped.")
+        return _result(undecorated(output), code, f"Timed out after {seconds} s, and was stopped.")
 
     def read_output(self, id: int, wait: int = 0, until: str = "") -> str:
         job, longest = self._job(id), self.settings().number("command_timeout")
@@ -108,7 +108,7 @@ class CommandTools:
     def _take(self, job: BackgroundCommand) -> str:
         if output := job.take_output():
             self._show(output)
-        return output
+        return undecorated(output)
 
     def _show(self, text: str) -> None:
         self.listener(ToolOutput(text))

@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 import selectors
 import signal
 import subprocess
@@ -16,6 +17,7 @@ from harness.base.files import MIB
 # Its input ends when this process does, even by SIGKILL.
 _WATCHDOG = ("/bin/sh", "-c", 'read _; kill -s KILL -- "-$0"')
 _TICK = 0.05
+_DECORATION = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 
 
 class Finished(NamedTuple):
@@ -40,6 +42,11 @@ class Output:
     def __str__(self) -> str:
         gap = f"\n[{self._dropped:,} characters were not kept.]\n" if self._dropped else ""
         return self._head + gap + self._tail
+
+
+def undecorated(output: str) -> str:
+    """Colours and cursor movements are noise to a person when spelled out, and cost a model many tokens."""
+    return _DECORATION.sub("", output)
 
 
 def run_process(

@@ -45,7 +45,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "status": ("status", "Show what waits, and how the last harvest went."),
         "show": ("history", "Show the soul, a commit, an entry or an instance."),
         "log": ("history", "List the soul's commits."),
-        "teach": ("decisions", "Commit a lesson of your own, with no judge."),
+        "teach": ("teach", "Commit a lesson of your own, with no judge."),
     },
     "Memory and character": {
         "remember": ("personal", "Add a line to memory.md, which is in every prompt."),

@@ -78,3 +78,10 @@ def test_one_line_gives_the_usage_of_the_run_and_its_judge():
     run, judge, whole = result.json["usage"], result.json["harvest"]["usage"], result.json["total_usage"]
     assert whole["requests"] == len(server.requests) == run["requests"] + judge["requests"] > run["requests"]
     assert f"Run usage: {whole['requests']} requests, {whole['input_tokens']:,} tokens in" in result.err
+
+
+def test_the_model_gets_no_colours_and_show_puts_each_result_under_its_call():
+    calls = [call("run_command", command=rf"printf '\033[31m%s\033[0m' {word}; : first") for word in ("red", "rose")]
+    _, server = scripted(working(calls, "Done."), "run", "Go.", "--mode", "auto", "--no-harvest")
+    assert [turn.text for turn in server.requests[1].results] == ["red", "rose"]
+    assert "red; : first\n    red\n  > run_command" in soul("show", only_instance().id).out

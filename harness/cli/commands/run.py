@@ -27,6 +27,7 @@ from harness.cli.views.question import ask_at_terminal, can_ask
 from harness.harvester.report import Report
 from harness.instance.instance import Instance
 from harness.instance.notes import note_files
+from harness.instance.witnesses import descendants
 from harness.loop.agent import RunStatus
 from harness.operations import runs
 from harness.providers.messages import Usage
@@ -154,7 +155,7 @@ def _work(
     report, harvested = runs.run(
         context.soul, instance, model, message, watching=_watch(view), harvests=harvests, progress=progress, **options
     )
-    harvest, harvest_code = _show_harvest(context, harvested)
+    harvest, harvest_code = _show_harvest(context, instance, harvested)
     _last_lines(report, mode, flags, harvested)
     if context.as_json:
         print_json(report.as_dict() | {"harvest": harvest, "total_usage": _whole_usage(report, harvested).as_dict()})
@@ -175,7 +176,7 @@ def _launch(context: Context, spec: str, task: str, flags: dict[str, Any], harve
     instance, runtime, code, answer, changes, harvested = runs.launch(
         context, spec, task, flags, progress, interactive=interactive, capture=context.as_json, harvests=harvests
     )
-    harvest, _ = _show_harvest(context, harvested)
+    harvest, _ = _show_harvest(context, instance, harvested)
     progress(f"{runtime} exited with {code}. {_captured(instance, harvested=harvests)}")
     if context.as_json:
         facts = {"instance": instance.id, "path": str(instance.path), "status": instance.status, "answer": answer}
@@ -183,7 +184,7 @@ def _launch(context: Context, spec: str, task: str, flags: dict[str, Any], harve
     return code
 
 
-def _show_harvest(context: Context, harvested: runs.Harvested) -> tuple[dict[str, Any] | None, int]:
+def _show_harvest(context: Context, instance: Instance, harvested: runs.Harvested) -> tuple[dict[str, Any] | None, int]:
     """Returns its JSON and what it makes of the exit code. It is shown on stderr, so that stdout stays the answer."""
     if isinstance(harvested, SoulError):
         return {"error": harvested.message, "hint": harvested.hint}, 3
@@ -191,11 +192,13 @@ def _show_harvest(context: Context, harvested: runs.Harvested) -> tuple[dict[str
         return None, INTERRUPTED if harvested else 0
     show_report(harvested, quiet=context.as_json or harvested.is_idle, err=True)
     show_waiting(context.soul, context.project, err=True)
+    for name in sorted({child.soul for child in descendants(instance)} - {instance.soul}):
+        progress(f"A child worked for {name}. `soul review -s {name}` shows what it has learned.")
     return harvested.as_dict(), 3 if harvested.exit_code else 0
 
 
 def _captured(instance: Instance, *, harvested: bool) -> str:
-    notes = len(note_files(instance))
+    notes = sum(len(note_files(each)) for each in (instance, *descendants(instance)))
     return f"{count(notes, 'note')} captured." + (" `soul harvest` judges them." if notes and not harvested else "")
 
 

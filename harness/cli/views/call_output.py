@@ -1,11 +1,11 @@
 """What a call prints, shown on stderr as it comes: its first lines, where it has got to, and then its last lines."""
 
 import os
-import re
 import sys
 import time
 from collections import deque
 
+from harness.agent.processes import undecorated
 from harness.base.text import count, printable
 from harness.cli import output
 from harness.cli.output import say, style
@@ -14,8 +14,6 @@ _FIRST_LINES, _LAST_LINES = 10, 5
 _LONGEST_LINE = 4000
 # A log cannot be redrawn, so there a sign of life takes a line.
 _SECONDS_BETWEEN_LOG_LINES = 5
-# Colours and cursor movements would be noise if they were spelled out, as all other controls are.
-_DECORATION = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _CLEAR, _NO_WRAP, _WRAP = "\r\x1b[K", "\x1b[?7l", "\x1b[?7h"
 
 
@@ -68,7 +66,7 @@ class CallOutput:
 
     def _row(self, line: str) -> str:
         """After a CR, a progress bar means only what follows."""
-        text = printable(_DECORATION.sub("", line).rstrip("\r").rpartition("\r")[2]).expandtabs(4)
+        text = printable(undecorated(line).rstrip("\r").rpartition("\r")[2]).expandtabs(4)
         room = output.width() - len(self._indent) - 2
         return self._indent + (text if self._whole or len(text) <= room else text[: room - 1] + "…")
 

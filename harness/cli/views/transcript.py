@@ -37,8 +37,14 @@ def show_instance(instance: Instance, *, as_json: bool, in_full: bool) -> None:
         say(f"\nTask: {task}\n" if task else "")
         say(f"It has no transcript. `soul notes -i {instance.id}` lists its notes.")
     speaker, is_cut = "", False
+    # Each call is shown with its result, in their order.
+    unanswered: list[dict[str, Any]] = []
     for message in messages:
         role, text = str(message.get("role")), str(message.get("text") or "")
+        while unanswered:
+            _show_call(call := unanswered.pop(0), in_full)
+            if role == "tool" and call.get("id") == message.get("call_id"):
+                break
         if role in _SPEAKERS and (role != speaker or role == "user"):
             speaker = role
             say()
@@ -54,8 +60,9 @@ def show_instance(instance: Instance, *, as_json: bool, in_full: bool) -> None:
             for line in lines:
                 say(style(f"    {line}".rstrip(), "red" if message.get("failed") else None, dim=True))
         calls = message.get("calls")
-        for call in (each for each in calls if isinstance(each, dict)) if isinstance(calls, list) else ():
-            _show_call(call, in_full)
+        unanswered += [each for each in calls if isinstance(each, dict)] if isinstance(calls, list) else ()
+    for call in unanswered:
+        _show_call(call, in_full)
     if is_cut:
         say(style("\nOutputs and the harness's own messages are shortened: --full shows them.", dim=True), err=True)
 
