@@ -5,6 +5,7 @@ import unicodedata
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!\d\.)\s+(?=[^a-z])|(?<=[。！？])|\n\s*\n")
+_SPAN_OR_OPENING = re.compile(r"(`++)(.+?(?<!`)\1(?!`))?")
 
 
 def printable(text: str) -> str:
@@ -14,7 +15,14 @@ def printable(text: str) -> str:
 
 def one_line(text: str, limit: int | None = None) -> str:
     line = " ".join(printable(text).split())
-    return shorten(line, limit) if limit else line
+    return without_open_span(shorten(line, limit)) if limit and len(line) > limit else line
+
+
+def without_open_span(cut: str) -> str:
+    """Less the backticks that open a code span whose end was cut off."""
+    parts = _SPAN_OR_OPENING.finditer(cut)
+    opening = next((part for part in parts if not part[2]), None)
+    return cut[: opening.start()] + cut[opening.end() :].replace("`", "") if opening else cut
 
 
 def shorten(text: str, limit: int) -> str:
@@ -27,7 +35,9 @@ def shorten(text: str, limit: int) -> str:
 
 def first_sentence(text: str, limit: int = 240) -> str:
     prose = re.sub(r"(?m)^#{1,6} .*$", "", text[:4000]).strip() or text[:4000].strip("# \n")
-    return one_line(_SENTENCE_END.split(prose, maxsplit=1)[0], limit)
+    first, *rest = _SENTENCE_END.split(prose, maxsplit=1)
+    line = one_line(first, limit)
+    return without_open_span(line) if rest else line
 
 
 def fold(text: str) -> str:

@@ -3,10 +3,12 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import timedelta
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
+from harness.base import clock
 from harness.base.errors import UnreadableError
 from harness.base.files import read_json_or_nothing, write_json
 from harness.instance.instance import Instance
@@ -14,6 +16,9 @@ from harness.instance.notes import Note, note_files, read_note, read_notes
 
 # The judge in the receipt of a fragment that has been read again as part of a whole note.
 REREAD = "reread"
+
+# A held note that nothing has confirmed for this long leaves the inbox.
+LAPSE_DAYS = 30
 
 # note, digest, note_changed, status, judge, at, and verdicts: [{outcome, kind, reason, path, commit, proposed, ...}]
 Receipt = dict[str, Any]
@@ -26,6 +31,7 @@ class NoteStatus(StrEnum):
 
 
 _JUDGED = (NoteStatus.DONE, NoteStatus.HELD)
+HELD_FOLDER = f"verdicts/{NoteStatus.HELD}"
 
 
 def read_receipt(note: Note) -> Receipt | None:
@@ -66,9 +72,23 @@ def pending_files(instance: Instance) -> list[str]:
     return [item.name for item in files if not _is_settled(instance, item, judged.get(f"{item.name}.json"))]
 
 
-def held_notes(instance: Instance, *, sightings: bool = False) -> Iterator[tuple[Note, Receipt]]:
-    """Those that wait for a person, or with `sightings` the remedies that wait only to be seen again."""
-    names = sorted(item.name.removesuffix(".json") for item in _list(instance, NoteStatus.HELD))
+def has_lapsed(receipt: Receipt) -> bool:
+    """Counted from the verdict, or from a later note that agreed and was held too. The note's own date may be old."""
+    times = [time for key in ("at", "confirmed") if (time := clock.parse_time(str(receipt.get(key))))]
+    return bool(times) and clock.now() - max(times) >= timedelta(days=LAPSE_DAYS)
+
+
+def held_notes(
+    instance: Instance, *, sightings: bool = False, lapsed: bool | None = None
+) -> Iterator[tuple[Note, Receipt]]:
+    """Those held for a person, or with `sightings` the remedies that wait only to be seen again.
+
+    `lapsed` keeps to those that have left the inbox, or to those that have not.
+    """
+    files = _list(instance, NoteStatus.HELD)
+    if lapsed is not None:
+        files = [file for file in files if has_lapsed(read_json_or_nothing(Path(file))) == lapsed]
+    names = sorted(file.name.removesuffix(".json") for file in files)
     for note in read_notes(instance, names):
         receipt = read_receipt(note)
         if receipt and receipt["status"] == NoteStatus.HELD and ("remedy" in receipt) == sightings:

@@ -1,75 +1,33 @@
-"""Everything that a person has not seen yet, riskiest first."""
+"""Everything that a person has not seen yet: the few that matter most, then the rest by subject."""
 
-import difflib
-from dataclasses import asdict, dataclass, field, replace
-from enum import StrEnum, auto
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 from harness.base.errors import NotFoundError, SoulError
 from harness.base.project import Project
 from harness.base.secrets import find_secrets, redact
-from harness.base.text import count, first_sentence
-from harness.formats.entry import EntryKind, is_concept_path, is_entry_path
-from harness.formats.interface import parse_entry
-from harness.formats.listings import is_generated
-from harness.instance.capture import Origin
+from harness.base.text import count, first_sentence, without_open_span
+from harness.formats.entry import is_concept_path, is_entry_path
 from harness.instance.cleaning import Cleaner
+from harness.instance.latest import instances_with
 from harness.instance.notes import Note, find_note, instances_of, read_notes
-from harness.instance.receipts import Receipt, held_notes, read_receipt, was_dropped
+from harness.instance.receipts import HELD_FOLDER, Receipt, held_notes, read_receipt, was_dropped
 from harness.judges.actions import Action
+from harness.review.details import with_change
+from harness.review.item import Item as Item
+from harness.review.item import ItemType as ItemType
+from harness.review.subjects import by_subject
+from harness.review.together import is_alarming as is_alarming
+from harness.review.together import set_apart as set_apart
+from harness.review.urgency import OVERTAKEN, ranked, risk_of
 from harness.search.index import doubtful
 from harness.soul import history
-from harness.soul.history import Commit, FileChange, Timeline
-from harness.soul.message import CommitOutcome, Message
-from harness.soul.proposals import changed_entry
+from harness.soul.history import Commit, Timeline
+from harness.soul.message import CommitOutcome
 from harness.soul.soul import Soul, path_in
-
-_OUTCOME_RISK: dict[str, int] = {
-    CommitOutcome.RETIRE: 30,
-    CommitOutcome.SUPERSEDE: 25,
-    CommitOutcome.MERGE: 10,
-    CommitOutcome.PROMOTE: 10,
-}
-
-
-class ItemType(StrEnum):
-    PROPOSAL = auto()
-    COMMIT = auto()
-    HELD = auto()
-    DOUBTFUL = auto()
-
-
-@dataclass(frozen=True)
-class Item:
-    # What `accept` and `reject` take: a proposal's id, a commit, a note's id or an entry's path.
-    id: str
-    type: ItemType
-    title: str
-    risk: int
-    time: str = ""
-    outcome: str = ""
-    kind: str = ""
-    path: str = ""
-    commit: str = ""
-    judge: str = ""
-    origin: str = ""
-    # Why a proposal waits or an entry is doubted, or what has overtaken a commit.
-    flag: str = ""
-    note_ids: list[str] = field(default_factory=list)
-    instances: list[str] = field(default_factory=list)
-    # The rest is filled in by `with_details`, so that a long inbox is quick to list.
-    reason: str = ""
-    notes: list[str] = field(default_factory=list)
-    evidence: list[str] = field(default_factory=list)
-    # The claim that it changes or replaces, and the claim that it makes.
-    before: str = ""
-    claim: str = ""
-    diff: str = ""
-    # The same without sources, digests and other bookkeeping.
-    wording_diff: str = ""
-
-    def as_dict(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 @dataclass(frozen=True)
@@ -80,6 +38,8 @@ class Waiting:
     doubtful: int = 0
     # Of the unreviewed, the entries that have no commit of their own.
     strays: int = 0
+    # Held notes that have left the inbox. They do not wait.
+    lapsed: int = 0
 
     @property
     def total(self) -> int:
@@ -104,7 +64,8 @@ def waiting(soul: Soul, project: Project | None = None) -> Waiting:
     strays = _strays(soul, timeline)
     doubted = sum(each.path not in strays for each in doubtful(soul, project))
     proposed = len(history.ref_commits(soul, history.PROPOSALS))
-    return Waiting(proposed, len(timeline.unseen()) + len(strays), len(_held(soul)), doubted, len(strays))
+    held = sum(1 for _ in _held(soul, lapsed=False))
+    return Waiting(proposed, len(timeline.unseen()) + len(strays), held, doubted, len(strays), count_lapsed(soul))
 
 
 def inbox(soul: Soul, project: Project | None) -> list[Item]:
@@ -115,13 +76,25 @@ def inbox(soul: Soul, project: Project | None) -> list[Item]:
         reasons = [f"a harvest wrote it, it came in with {commit.short}, and nobody has reviewed it"]
         reasons += [doubted[path].flag] if path in doubted else []
         doubted[path] = _of_entry(path, soul.entry(path).title, reasons)
+    proposed = history.ref_commits(soul, history.PROPOSALS)
+    held = list(_held(soul, lapsed=False))
     items = [
-        *(_of_commit(commit, name) for name, commit in history.ref_commits(soul, history.PROPOSALS).items()),
+        *(_row(commit, name) for name, commit in proposed.items()),
         *_unseen(timeline),
-        *doubted.values(),
-        *(item_of_note(note, receipt) for note, receipt in _held(soul)),
+        *_cleaned(soul, list(doubted.values())),
+        *_rows_of_notes(soul, held),
     ]
-    return sorted(_cleaned(soul, items), key=lambda item: -item.risk)
+    projects = {note.id: note.project for note, _ in held}
+    return by_subject(soul, ranked(soul, items), projects, timeline.commits)
+
+
+def lapsed_notes(soul: Soul) -> list[Item]:
+    """The held notes that have left the inbox, newest first. A person or a later note may still promote one."""
+    return _rows_of_notes(soul, sorted(_held(soul, lapsed=True), key=lambda held: held[0].captured, reverse=True))
+
+
+def count_lapsed(soul: Soul) -> int:
+    return sum(1 for _ in _held(soul, lapsed=True))
 
 
 def _strays(soul: Soul, timeline: Timeline) -> dict[str, Commit]:
@@ -169,7 +142,7 @@ def with_details(soul: Soul, items: list[Item]) -> list[Item]:
 
     def detailed(item: Item) -> Item:
         if item.commit:
-            return _with_change(item, messages[item.commit], changes[item.commit])
+            return with_change(item, messages[item.commit], changes[item.commit])
         if item.type == ItemType.DOUBTFUL:
             return replace(item, claim=soul.entry(item.path).claim)
         return item
@@ -178,70 +151,71 @@ def with_details(soul: Soul, items: list[Item]) -> list[Item]:
 
 
 def _cleaned(soul: Soul, items: list[Item]) -> list[Item]:
-    """A harvest has screened a commit against its instances, so a list of titles does not read them again."""
     cleaner = Cleaner(soul.workspace)
-
-    def cleaned(item: Item) -> Item:
-        if item.notes or item.reason or item.claim or item.diff:
-            return cleaner.clean(item, *(item.instances if item.notes else ()))
-        # A bare row has no other prose, and going through every field of thousands takes seconds.
-        return cleaner.clean(item) if find_secrets(f"{item.title}\n{item.flag}") else item
-
-    return list(map(cleaned, items))
-
-
-def _with_change(item: Item, message: Message, changes: list[FileChange]) -> Item:
-    changes = [change for change in changes if not is_generated(change.path)]
-    old_path = message.get("Replaces") or item.path
-    old = next((change.before for change in changes if change.path == old_path), None)
-    is_worded = item.outcome != CommitOutcome.RETIRE and any(each.path == item.path and each.after for each in changes)
-    return replace(
-        item,
-        reason=message.reason,
-        notes=list(message.notes),
-        evidence=list(message.evidence),
-        before=parse_entry(old_path, _text(old)).claim if old else "",
-        claim=changed_entry(item.path, changes).claim if is_worded else "",
-        diff="\n".join(map(unified_diff, changes)),
-        wording_diff="\n".join(filter(None, map(wording_diff, changes))),
-    )
+    return [cleaner.clean(item, *(item.instances if item.notes else ())) for item in items]
 
 
 def _unseen(timeline: Timeline) -> list[Item]:
     """Newest first, so that a change is met before the one that it builds on."""
-    ended = {
-        each.message.get("Replaces") or each.path: each
-        for each in timeline.promotions()
-        if each.message.get("Replaces") or each.outcome == CommitOutcome.RETIRE
-    }
-    position = {each.sha: number for number, each in enumerate(timeline.commits)}
-    items = []
-    for commit in timeline.unseen():
-        item, end = _of_commit(commit), ended.get(commit.path)
-        if end and position[end.sha] < position[commit.sha]:
+    rows = {commit.sha: _row(commit) for commit in timeline.unseen()}
+    ended: dict[str, Commit] = {}
+    for commit in timeline.standing() if rows else ():
+        row = rows.get(commit.sha)
+        if row and (end := ended.get(row.path)):
             # No instance is given it any more, so it can do little harm.
-            item = replace(item, risk=11, flag=f"overtaken by {end.short} {end.subject}")
-        items.append(item)
-    return items
+            flag = f"overtaken by {end.short} {_row(end).title}"
+            rows[commit.sha] = replace(row, risk=OVERTAKEN, flag=flag)
+        if not row or row.outcome != CommitOutcome.PROMOTE:
+            ended |= dict.fromkeys(_ends(commit), commit)
+    return list(rows.values())
 
 
-def _held(soul: Soul) -> list[tuple[Note, Receipt]]:
-    return [held for instance in instances_of(soul.workspace, soul.name) for held in held_notes(instance)]
+def _ends(commit: Commit) -> list[str]:
+    """The entries that it takes out of use."""
+    message = commit.message
+    if commit.outcome in history.DECISIONS:
+        return []
+    return [commit.path] if CommitOutcome.RETIRE in (commit.outcome, message.get("Tend")) else message.all("Replaces")
+
+
+def _held(soul: Soul, *, lapsed: bool) -> Iterator[tuple[Note, Receipt]]:
+    for instance in instances_with(soul.workspace, soul.name, HELD_FOLDER):
+        yield from held_notes(instance, lapsed=lapsed)
+
+
+# By a note and the state of its instance. A server lists the inbox after each decision, and cleaning reads transcripts.
+_note_rows: dict[tuple[object, ...], Item] = {}
+
+
+def _rows_of_notes(soul: Soul, held: list[tuple[Note, Receipt]]) -> list[Item]:
+    clean, rows = Cleaner(soul.workspace).clean, []
+    for note, receipt in held:
+        key: tuple[object, ...] = (note.path, note.changed, repr(receipt))
+        for source in (note.instance.notes_dir, note.instance.transcript_path, note.instance.state_path):
+            with suppress(OSError):
+                key += (source.stat().st_mtime_ns,)
+        if key not in _note_rows:
+            _note_rows[key] = clean(item_of_note(note, receipt), note.instance.id)
+        rows.append(_note_rows[key])
+    return rows
+
+
+@lru_cache(maxsize=1 << 16)
+def _row(commit: Commit, proposal_id: str = "") -> Item:
+    """A harvest has screened a commit against its instances, so a list of titles does not read them again."""
+    item = _of_commit(commit, proposal_id)
+    secrets = find_secrets(f"{item.title}\n{item.flag}")
+    return replace(item, title=redact(item.title, secrets), flag=redact(item.flag, secrets)) if secrets else item
 
 
 def _of_commit(commit: Commit, proposal_id: str = "") -> Item:
-    message = commit.message
-    flag = message.get("Waits") if proposal_id else ""
-    risk = 12 if commit.subject.startswith("Confirm:") else 30 + _OUTCOME_RISK.get(commit.outcome, 0)
-    # Steps get followed and preferences get obeyed; a file's words and the embedded judge deserve a closer look.
-    risk += 5 * (message.get("Kind") in (EntryKind.SKILL, EntryKind.PREFERENCE, EntryKind.DECISION))
-    risk += 3 * (message.get("Origin") in (Origin.FILE, Origin.HAND)) + 2 * (message.get("Judge") == "embedded")
-    risk += (60 if proposal_id else 0) + (40 if "order" in flag else 0)
+    message, title = commit.message, commit.subject
     return Item(
         proposal_id or commit.sha[:12],
         ItemType.PROPOSAL if proposal_id else ItemType.COMMIT,
-        commit.subject,
-        risk,
+        # Release 0.1.0 cut titles inside a code span.
+        without_open_span(title) if title.endswith("…") else title,
+        risk_of(commit, waits=bool(proposal_id)),
         commit.time,
         commit.outcome,
         message.get("Kind"),
@@ -249,9 +223,11 @@ def _of_commit(commit: Commit, proposal_id: str = "") -> Item:
         commit.sha,
         message.get("Judge"),
         message.get("Origin"),
-        flag,
+        message.get("Waits") if proposal_id else "",
         message.all("Note"),
         list(dict.fromkeys(message.all("Instance"))),
+        tend=message.get("Tend"),
+        choices=message.all("Choose"),
     )
 
 
@@ -279,33 +255,3 @@ def item_of_note(note: Note, receipt: Receipt) -> Item:
         reason=verdict.get("reason", ""),
         notes=[text],
     )
-
-
-def unified_diff(change: FileChange) -> str:
-    return _diff(change, _text(change.before), _text(change.after))
-
-
-def wording_diff(change: FileChange) -> str:
-    """Only what an instance would be told, and where. Empty where nothing but bookkeeping changes."""
-    if not is_entry_path(change.path):
-        return unified_diff(change)
-    return _diff(change, _wording(change.path, change.before), _wording(change.path, change.after))
-
-
-def _wording(path: str, content: bytes | None) -> str:
-    if not content:
-        return ""
-    entry = parse_entry(path, _text(content))
-    fields = {key: entry.text(key) for key in ("title", "description") if entry.text(key) not in entry.body}
-    fields |= {"scope": entry.scope, "status": entry.text("status"), "stale_after": entry.text("stale_after")}
-    return "\n".join([*(f"{key}: {value}" for key, value in fields.items() if value), entry.body])
-
-
-def _text(content: bytes | None) -> str:
-    return (content or b"").decode(errors="replace")
-
-
-def _diff(change: FileChange, before: str, after: str) -> str:
-    old_name = "/dev/null" if change.before is None else f"a/{change.path}"
-    new_name = "/dev/null" if change.after is None else f"b/{change.path}"
-    return "\n".join(difflib.unified_diff(before.splitlines(), after.splitlines(), old_name, new_name, lineterm=""))
