@@ -1,8 +1,9 @@
 """The review in a terminal: one item at a time, one key each. Every decision is committed at once."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import NamedTuple
 
 from harness.base.errors import SoulError
@@ -11,11 +12,12 @@ from harness.base.text import count
 from harness.cli.keyboard import Keyboard
 from harness.cli.output import complain, say, style, width
 from harness.cli.views.harvest import show_waiting
-from harness.cli.views.item import TYPE_COLOURS, show_item, show_later, show_overruled, type_of
+from harness.cli.views.inbox import show_group
+from harness.cli.views.item import TYPE_COLOURS, show_field, show_item, show_later, show_overruled, type_of
 from harness.operations import decisions as operations
 from harness.operations.decisions import BuiltUponError, Decided, Decision, DecisionAction, later_version
 from harness.operations.reports import ItemState, ReviewItem, StaleError, Versions
-from harness.review.inbox import Item, ItemType, find_item, inbox
+from harness.review.inbox import Item, ItemType, find_item, inbox, is_alarming
 from harness.soul.soul import Soul
 
 _YES_AND_NO = {
@@ -29,6 +31,7 @@ _DONE = {
     DecisionAction.REJECTED: "rejected",
     DecisionAction.REJUDGE: "left for `soul harvest` to judge again",
 }
+_WHY = "Why? Later judges are shown this (Ctrl-C goes back):"
 _HELP = """\
   a  accept: you are recorded as having verified it, and no harvest changes it without asking
   e  edit the wording in $VISUAL or $EDITOR, and accept that
@@ -36,7 +39,8 @@ _HELP = """\
   s  skip (also Space or →): it waits for next time
   b  back to the item before (also ←)
   v  view the whole item, with nothing cut
-  A  accept all the proposals and commits from here on
+  g  show the group of items on this subject, and accept or reject them together
+  A  accept all the proposals and commits from here on, but no dangerous one unseen
   u  undo the last decision
   q  quit: decisions are saved as you make them"""
 
@@ -52,7 +56,7 @@ class Walk:
         self.project = project
         self.items = items
         # What `A` accepts: each change as it was last shown, or else as it was when the walk began.
-        self.changes = {item.id: item for item in Versions(soul).open_changes(items)}
+        self.changes = {item.id: item for item in Versions(soul).open_changes(items) if not is_alarming(item)}
         # By item: wording that could not be saved, with which the editor opens next time.
         self.drafts: dict[str, str] = {}
         self.position = 0
@@ -66,6 +70,7 @@ class Walk:
             "e": self._edit,
             "r": self._reject,
             "v": self._view,
+            "g": self._decide_group,
             "A": self._accept_all,
             "u": lambda item: self._undo(),
             "?": self._help,
@@ -86,19 +91,26 @@ class Walk:
         if self.position == len(self.items):
             return self._offer_last_undo()
         try:
-            item = self._current()
+            item = next(iter(self._as_they_stand([self.items[self.position]])), None)
         except SoulError as error:
             complain(error, err=False)
             item = None
         if item is None:
             self.position += 1
             return True
+        if item.commit:
+            self.changes[item.id] = item
         heading = f"── {self.position + 1} of {len(self.items)} · {type_of(item)} {item.id} "
         say()
         say(style(heading.ljust(min(width(), 140) - 1, "─"), TYPE_COLOURS[item.type], bold=True))
         show_item(item, brief=True)
         yes, no = _YES_AND_NO[item.type]
-        prompt = f"[a]{yes[1:]} [e]dit [r]{no[1:]} [s]kip [A]ll [u]ndo [q]uit [?]"
+        group = ""
+        if (size := len(self._group(item))) > 1:
+            say()
+            show_field("Subject", f"{item.subject}, with {count(size - 1, 'other item')}", "cyan")
+            group = f"[g]roup of {size} "
+        prompt = f"[a]{yes[1:]} [e]dit [r]{no[1:]} [s]kip {group}[A]ll [u]ndo [q]uit [?]"
         while (key := self._ask(prompt, *self.actions)) != "q":
             try:
                 if self.actions[key](item):
@@ -109,24 +121,27 @@ class Walk:
                     return True
         return False
 
-    def _current(self) -> ReviewItem | None:
-        """As it stands now, since the list may be old. None, and it says why, where it waits no longer."""
-        listed = self.items[self.position]
-        if listed.type == ItemType.DOUBTFUL:
-            found = next((each for each in inbox(self.soul, self.project) if each.id == listed.id), None)
-        else:
-            found = listed if listed.type == ItemType.COMMIT else find_item(self.soul, listed.id)
-        item = Versions(self.soul).shown([found])[0] if found else None
-        if item and item.state == ItemState.OPEN:
-            if item.commit:
-                self.changes[item.id] = item
-            return item
-        self.changes.pop(listed.id, None)
-        how = f"was {item.state} in {item.decided_in[:8]}" if item and item.decided_in else "waits no longer"
-        say(style(f"Passed over, since it {how}:", "yellow"), listed.title)
-        return None
+    def _as_they_stand(self, listed: list[Item]) -> list[ReviewItem]:
+        """Read again, since the list may be old. One that waits no longer is left out, and it says why."""
+        has_doubts = any(each.type == ItemType.DOUBTFUL for each in listed)
+        doubted = {each.id: each for each in inbox(self.soul, self.project)} if has_doubts else {}
 
-    def _undecided(self, positions: range) -> list[int]:
+        def found(item: Item) -> Item | None:
+            if item.type == ItemType.DOUBTFUL:
+                return doubted.get(item.id)
+            return item if item.type == ItemType.COMMIT else find_item(self.soul, item.id)
+
+        fresh = [replace(now, subject=each.subject, why=each.why) for each in listed if (now := found(each))]
+        shown = {item.id: item for item in Versions(self.soul).shown(fresh)}
+        for each in listed:
+            item = shown.get(each.id)
+            if not item or item.state != ItemState.OPEN:
+                self.changes.pop(each.id, None)
+                how = f"was {item.state} in {item.decided_in[:8]}" if item and item.decided_in else "waits no longer"
+                say(style(f"Passed over, since it {how}:", "yellow"), each.title)
+        return [item for item in shown.values() if item.state == ItemState.OPEN]
+
+    def _undecided(self, positions: Iterable[int]) -> list[int]:
         decisions = [each for step in self.steps for each in step.decisions]
         decided = {each.id for each in decisions}
         # Commits that only added to an entry go when the entry is taken back.
@@ -171,7 +186,7 @@ class Walk:
             return self._record(operations.accept(self.soul, [item], self.project, edited))
 
     def _reject(self, item: Item) -> bool:
-        reason = self.keyboard.line("Why? Later judges are shown this (Ctrl-C goes back):")
+        reason = self.keyboard.line(_WHY)
         if reason is None:
             say()
             return False
@@ -194,9 +209,33 @@ class Walk:
             ([Decision(each.reverted.sha[:12], rejected, each.reverted.subject, each.commit) for each in done], [])
         )
 
+    def _group(self, item: Item) -> list[Item]:
+        """What is undecided of its subject, skipped items too."""
+        positions = [at for at, each in enumerate(self.items) if item.subject and each.subject == item.subject]
+        return [self.items[at] for at in self._undecided(positions)]
+
+    def _decide_group(self, item: Item) -> bool:
+        group = self._as_they_stand(self._group(item))
+        if len(group) < 2:
+            say("Nothing else waits on this subject.")
+            return False
+        apart = show_group(group)
+        together = [each for each in group if each.id not in apart]
+        which = f"the {len(together)} not set apart" if apart else f"all {len(group)}"
+        prompt = f"[a]ccept {which} " * bool(together) + f"[r]eject all {len(group)} [n]either"
+        key = self._ask(prompt, *("a" if together else ""), "r", "n", "escape")
+        if key == "a":
+            self._record(operations.accept(self.soul, together, self.project))
+        elif key == "r" and (reason := self.keyboard.line(_WHY)) is not None:
+            with self._keeping("reason", reason):
+                self._record(operations.reject(self.soul, group, reason))
+        return True
+
     def _accept_all(self, item: Item) -> bool:
         rest = [self.items[at] for at in self._undecided(range(self.position, len(self.items)))]
         changes = [self.changes[each.id] for each in rest if each.id in self.changes]
+        if unseen := sum(is_alarming(each) and each.id not in self.changes for each in rest):
+            say(f"Left out until you have seen each: {count(unseen, 'proposal')} that may be dangerous.")
         if not changes:
             say("Notes and doubtful entries are accepted one at a time.")
             return False

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from harness.language.sentences import is_order, is_past
@@ -29,8 +29,8 @@ class Topic(NamedTuple):
 class _Reading(NamedTuple):
     # By their stems: its words, and its pairs of adjacent words, each as spelled.
     spelled: dict[str, str]
-    # Those that name something for sure, those that do unless another title has them in lower case, and those.
     names: frozenset[str]
+    # These are names too, unless some title has them in lower case, among its `plain` words.
     capitalised: frozenset[str]
     plain: frozenset[str]
 
@@ -49,13 +49,21 @@ def shared_topics(titles: Sequence[str]) -> list[Topic]:
     return [Topic(readings[holders[key][0]].spelled[key], holders[key]) for key in shared]
 
 
+def lead_in(titles: Sequence[str]) -> str:
+    """What all of them open with, up to a colon: the heading that they were written under."""
+    parts = zip(*(title.split(": ")[:-1] for title in titles), strict=False)
+    return ": ".join(each[0] for each in takewhile(lambda each: len(set(each)) == 1, parts))
+
+
 @lru_cache(maxsize=1 << 12)
 def _read(title: str) -> _Reading:
     words = [word for word in _WORD.finditer(title) if _has_content(word, title)]
     keys = {word: stem(word[0].casefold()) for word in words}
     spelled = {key: word[0] for word, key in keys.items()}
     for one, other in pairwise(words):
-        if title[one.end() : other.start()].strip("`") == " ":
+        # A word of two letters is a particle, in the languages whose stop words are not known.
+        is_particle = any(len(word[0]) < 3 and word[0].isalpha() and word[0].islower() for word in (one, other))
+        if title[one.end() : other.start()].strip("`") == " " and not is_particle:
             spelled[f"{keys[one]} {keys[other]}"] = f"{one[0]} {other[0]}"
     subject = _SUBJECT.match(title)
     names, capitalised, plain = set(), set(), set()
@@ -63,7 +71,8 @@ def _read(title: str) -> _Reading:
         text, before = word[0], title[: word.start()]
         is_quoted = before.endswith("`") and title[word.end() :].startswith("`")
         is_command = not before and text.islower() and text.isascii()
-        if is_quoted or is_command or _CODE.search(text) or (subject and subject.span(1) == word.span()):
+        is_subject = subject and subject.span(1) == word.span() and not text.isupper()
+        if is_quoted or is_command or is_subject or _CODE.search(text):
             names.add(key)
         elif text.isupper():
             capitalised |= {key} if len(text) >= _SHORTEST_ACRONYM else set()

@@ -57,5 +57,10 @@ class Item:
     subject: str = ""
     why: str = ""
 
+    @property
+    def statement(self) -> str:
+        """The title, less the `Learn:` of a commit's subject."""
+        return (self.commit and self.title.partition(": ")[2]) or self.title
+
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)

@@ -5,20 +5,23 @@ likenesses, and its label is true of all that it holds. No group spans two proje
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import TypeVar
 
 from harness.base.errors import UnreadableError
 from harness.base.project import Project, machine_of, same_project
 from harness.base.text import one_line
-from harness.language.topics import shared_topics
+from harness.language.topics import lead_in, shared_topics
 from harness.review.item import Item, ItemType
 from harness.search.reach import owners
 from harness.soul.commit import Commit
 from harness.soul.message import CommitOutcome
 from harness.soul.proposals import entry_in
 from harness.soul.soul import Soul
+
+_Item = TypeVar("_Item", bound=Item)
 
 # Only the front of a huge inbox is grouped, so that listing it takes no longer. The rest moves up.
 _FRONT = 1000
@@ -55,6 +58,15 @@ def by_subject(
     return [*(item for place in places.values() for item in place), *items[_FRONT:]]
 
 
+def subjects_of(items: Iterable[_Item]) -> dict[str, list[_Item]]:
+    """The groups, by label, in the order of their first members."""
+    groups: dict[str, list[_Item]] = {}
+    for item in items:
+        if item.subject:
+            groups.setdefault(item.subject, []).append(item)
+    return groups
+
+
 def _groups(items: list[Item], heirs: Mapping[str, str]) -> Iterator[tuple[str, list[Item]]]:
     on_entry: dict[str, list[Item]] = defaultdict(list)
     for item in items:
@@ -64,18 +76,15 @@ def _groups(items: list[Item], heirs: Mapping[str, str]) -> Iterator[tuple[str, 
             path = heirs[path]
         on_entry[path].append(item)
     free = dict(enumerate(on_entry.values()))
-    titles = [_statement(each[0]) for each in free.values()]
+    titles = [each[0].statement for each in free.values()]
     topics = [each for each in shared_topics(titles) if len(each.holders) <= _COMMONEST]
     # The widest subject that fits in one group has first pick. A wider one takes what is left, in parts.
     for topic in sorted(topics, key=lambda each: (len(each.holders) > _LARGEST, -len(each.holders))):
         while len(holders := [number for number in topic.holders if number in free][:_LARGEST]) > 1:
-            yield topic.words, [item for number in holders for item in free.pop(number)]
+            heading = lead_in([titles[number] for number in holders])
+            words = heading if topic.words in heading else topic.words
+            yield words, [item for number in holders for item in free.pop(number)]
     yield from ((titles[number], group) for number, group in free.items() if len(group) > 1)
-
-
-def _statement(item: Item) -> str:
-    """Less the `Learn:` of a commit's subject."""
-    return (item.commit and item.title.partition(": ")[2]) or item.title
 
 
 def _label(topic: str, project: Project | None, taken: set[str]) -> str:

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from itertools import combinations
 
+from harness.language.topics import lead_in
 from harness.review.item import Item, ItemType
 from harness.review.urgency import alarms
 
 # The one reason for waiting that says nothing against the proposal.
 _ROUTINE = "the soul is in gated review"
-_DIFFERENCES = ("value_changed", "name_changed", "negation_differs", "negation_flipped", "opposites", "swapped")
+_REVERSALS = ("value_changed", "negation_flipped", "opposites", "swapped")
+_DIFFERENCES = (*_REVERSALS, "name_changed", "negation_differs", "word_replaced")
 
 
 def is_alarming(item: Item) -> bool:
@@ -37,18 +39,22 @@ def _needs_own_look(item: Item) -> str:
 
 
 def _may_contradict(one: Item, other: Item) -> bool:
-    """In doubt they may, which costs a person one more key."""
+    """By their claims, or by their titles, since a long claim hides a short disagreement."""
+    if one.path == other.path and one.type == other.type == ItemType.COMMIT:
+        return False  # The later was made from the earlier.
+    claims = [item.claim or "".join(item.notes[:1]) for item in (one, other)]
+    return all(claims) and (_differ(claims) or _differ([one.statement, other.statement]))
+
+
+def _differ(texts: list[str]) -> bool:
+    """Whether they say much the same but for a value, a name or a "not". A false alarm costs one more key."""
     from harness.judges.embedded.comparison import pair_features
     from harness.language.sameness import restates
 
-    first, second = (item.claim or "\n".join(item.notes[:1]) for item in (one, other))
-    is_one_story = one.path == other.path and one.type == other.type == ItemType.COMMIT
-    if is_one_story or not (first and second) or first == second:
-        return False
+    heading = lead_in(texts)
+    first, second = (text.removeprefix(heading) for text in texts)
     found = pair_features(first, second, None)
-    covered = sorted((found["old_covered"], found["new_covered"]))
-    differs = covered[1] >= 0.5 and any(found[name] for name in _DIFFERENCES)
-    is_denied = covered[1] >= 0.3 and found["negation_flipped"] and found["same_subject"]
-    return bool(differs or is_denied or found["word_replaced"]) and not (
-        restates(first, second) or restates(second, first)
-    )
+    least, most = sorted((found["old_covered"], found["new_covered"]))
+    differs = least >= 0.5 and any(found[name] for name in _DIFFERENCES)
+    reverses = most >= 0.6 and any(found[name] for name in _REVERSALS)
+    return (differs or reverses) and not (restates(first, second) or restates(second, first))

@@ -19,8 +19,8 @@ from harness.soul.message import CommitOutcome
 from harness.soul.soul import Soul
 
 FEW = 5
-# The risks of a change that no instance is given any more, and of one that only adds a source.
-OVERTAKEN, _CONFIRMS = 11, 12
+# The risk of a change that no instance is given any more.
+OVERTAKEN = 11
 _RECENT_INSTANCES = 100
 _OUTCOME_RISK: dict[str, int] = {
     CommitOutcome.RETIRE: 30,
@@ -47,7 +47,7 @@ def alarms(flag: str) -> list[str]:
 def risk_of(commit: Commit, *, waits: bool) -> int:
     """As far as its own message tells."""
     message = commit.message
-    risk = _CONFIRMS if commit.subject.startswith("Confirm:") else 30 + _OUTCOME_RISK.get(commit.outcome, 0)
+    risk = 12 if commit.subject.startswith("Confirm:") else 30 + _OUTCOME_RISK.get(commit.outcome, 0)
     # Steps get followed and preferences get obeyed; a file's words and the embedded judge deserve a closer look.
     risk += 5 * (message.get("Kind") in (EntryKind.SKILL, EntryKind.PREFERENCE, EntryKind.DECISION))
     risk += 3 * (message.get("Origin") in (Origin.FILE, Origin.HAND)) + 2 * (message.get("Judge") == "embedded")
@@ -64,6 +64,7 @@ def ranked(soul: Soul, items: list[Item]) -> list[Item]:
     for item in items:
         # Most are plain promotions, of which there is nothing to say.
         is_plain = item.type == ItemType.COMMIT and item.outcome == CommitOutcome.PROMOTE
+        is_plain = is_plain and item.kind != EntryKind.SKILL
         if (not is_plain or item.path in rules or item.path in uses) and (facts := list(_facts(item, rules, uses))):
             whys[item.id] = "; ".join(words for _, words in facts)
             added = sum(risk for risk, _ in facts)
@@ -95,12 +96,14 @@ def _facts(item: Item, rules: dict[str, Project | None], uses: dict[str, list["_
             yield 30, "entries in use contradict each other"
         yield 0, "it waits, and has no effect until you accept it"
         return
-    if item.risk <= _CONFIRMS + 10:
-        return
+    if item.type == ItemType.COMMIT and (item.flag or item.title.startswith("Confirm:")):
+        return  # It has been overtaken, or only adds a source.
     if item.type == ItemType.DOUBTFUL:
         yield 0, "it is doubted, and still in use"
     elif item.outcome in (CommitOutcome.RETIRE, CommitOutcome.SUPERSEDE):
         yield 0, f"it has {'retired' if item.outcome == CommitOutcome.RETIRE else 'replaced'} an entry, unreviewed"
+    if item.kind == EntryKind.SKILL and item.outcome != CommitOutcome.RETIRE:
+        yield 0, "it is a skill, whose steps get followed"
     if item.path in rules:
         owner = rules[item.path]
         place = "" if owner is None else " on its machine" if machine_of(owner) else f" for {owner.name}"

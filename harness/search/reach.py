@@ -15,7 +15,7 @@ from harness.soul.soul import Soul
 def owners(soul: Soul, paths: Iterable[str]) -> dict[str, Project | None]:
     """By path, the project or machine of each that is indexed, in use or not. None is everywhere."""
     names = [os.fsencode(path) for path in paths]
-    scopes = {}
+    scopes: dict[bytes, str] = {}
     # Older SQLite takes no more than 999 parameters.
     for some in (names[start : start + 900] for start in range(0, len(names), 900)):
         scopes |= dict(_rows(soul, f"path, scope FROM entries WHERE path IN ({','.join('?' * len(some))})", some))
@@ -34,7 +34,7 @@ def _owner(scope: str) -> Project | None:
 
 
 def _rows(soul: Soul, query: str, parameters: Iterable[object] = ()) -> list[Any]:
-    """None where the cache cannot be kept on disk."""
+    """No rows where the cache cannot be kept on disk."""
     try:
         with closing(Database(database_path(soul.workspace, soul.name), only_reads=True).sql) as sql:
             return sql.execute(f"SELECT {query}", tuple(parameters)).fetchall()

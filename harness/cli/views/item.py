@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from itertools import zip_longest
 
-from harness.base.text import printable
+from harness.base.text import fold, printable
 from harness.cli.output import Styled, say, show_diff, style, width
 from harness.judges.actions import Action
 from harness.review.inbox import Item, ItemType
@@ -52,12 +52,14 @@ def show_item(item: Item, *, brief: bool = False) -> None:
     most_lines = _BRIEF_LINES if brief else None
     say(style(item.title, bold=True))
     show_field(_FLAG_LABELS[item.type], item.flag, "yellow")
+    show_field("Matters", item.why, "cyan")
     say()
-    rewrite = "The soul says" if item.type == ItemType.DOUBTFUL else "The rewrite"
-    columns = {"The note": "\n\n".join(item.notes), rewrite: item.claim}
-    _show_columns({heading: text for heading, text in columns.items() if text}, most_lines)
-    if item.before != item.claim:
-        show_field("Retires" if item.outcome == Action.RETIRE else "Replaces", item.before, "red", most_lines)
+    if item.tend:
+        _show_tending(item)
+    else:
+        rewrite = "The soul says" if item.type == ItemType.DOUBTFUL else "The rewrite"
+        _show_columns({"The note": "\n\n".join(item.notes), rewrite: item.claim}, most_lines)
+        _show_former(item, most_lines)
     show_field("Reason", item.reason, most_lines=most_lines)
     for piece in item.evidence:
         show_field("Evidence", piece, most_lines=most_lines)
@@ -70,6 +72,35 @@ def show_item(item: Item, *, brief: bool = False) -> None:
     if diff := item.wording_diff if brief else item.diff:
         say()
         show_diff(diff)
+
+
+def _show_former(item: Item, most_lines: int | None = None) -> None:
+    for claim in [each.claim for each in item.goes] or [item.before]:
+        if claim != item.claim:
+            show_field("Retires" if item.outcome == Action.RETIRE else "Replaces", claim, "red", most_lines)
+
+
+def _show_tending(item: Item) -> None:
+    """Never cut, since the question is whether anything would be lost."""
+    kept = "Stays as it is" if item.before == item.claim else "Is reworded"
+    now = [f"{kept}: {item.path}\n{item.before}"] if item.before and item.claim else []
+    now += [f"Goes: {each.path}\n{each.claim}" for each in item.goes]
+    afterwards = f"{item.path}\n{item.claim}" if item.claim else "Nothing takes its place."
+    is_unchanged = not item.goes and item.before == item.claim
+    _show_columns(
+        {"The entry": item.claim} if is_unchanged else {"Before": "\n\n".join(now), "Afterwards": afterwards}, None
+    )
+
+
+def show_member(item: Item, apart: str) -> None:
+    """One of a group, with every word that accepting it would put in force. `apart` is why it needs its own yes."""
+    say()
+    say(style(f"{type_of(item)} {item.id}", TYPE_COLOURS[item.type]), style(item.title, bold=True))
+    wording = item.claim or ("" if item.commit else "\n\n".join(item.notes))
+    show_field("Says", "" if fold(wording) == fold(item.statement) else wording, "green")
+    _show_former(item)
+    show_field("Since", item.flag if item.type == ItemType.COMMIT else "", "yellow")
+    show_field("Apart", apart, "yellow")
 
 
 def show_field(label: str, text: str, colour: str | None = None, most_lines: int | None = None) -> None:
@@ -94,7 +125,7 @@ def source_of(instances: list[str], origin: str) -> str:
 
 def type_of(item: Item) -> str:
     if item.type != ItemType.HELD:
-        return item.type
+        return "tending" if item.tend and item.type == ItemType.PROPOSAL else item.type
     names: dict[str, str] = {Action.HOLD: "held note", Action.DROP: "dropped note"}
     return names.get(item.outcome, "note")
 
@@ -104,6 +135,7 @@ def local_time(stamp: str) -> str:
 
 
 def _show_columns(columns: dict[str, str], most_lines: int | None) -> None:
+    columns = {heading: text for heading, text in columns.items() if text}
     room = min(width(), _WIDEST) - 1
     if len(columns) == 2 and room >= _SIDE_BY_SIDE_FROM:
         half = (room - 3) // 2
@@ -116,7 +148,7 @@ def _show_columns(columns: dict[str, str], most_lines: int | None) -> None:
     for heading, text in columns.items():
         say(style(heading, dim=True))
         for line in _cut(_wrapped(text, room - 2), most_lines):
-            say(Styled(" "), style(line, None if heading == "The note" else "green"))
+            say(Styled(" "), style(line, None if heading in ("The note", "Before") else "green"))
         say()
 
 

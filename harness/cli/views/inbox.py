@@ -1,0 +1,94 @@
+"""Listing the inbox. A long one is summed up in a screen or two."""
+
+import shlex
+import sys
+from collections import Counter
+from collections.abc import Sequence
+
+from harness.base.text import count, one_line
+from harness.cli.output import say, style, table
+from harness.cli.views.item import TYPE_COLOURS, show_member, type_of
+from harness.instance.receipts import LAPSE_DAYS
+from harness.review.inbox import Item, set_apart, subjects_of
+
+_LONGEST_WHOLE = 30
+_MOST_SUBJECTS, _MOST_ALONE = 15, 10
+_HOW = "`soul show ID` shows one; `soul accept ID...` and `soul reject ID... --reason R` decide."
+
+
+def show_inbox(items: Sequence[Item], *, is_whole: bool) -> None:
+    if is_whole or len(items) <= _LONGEST_WHOLE:
+        _rows(items, is_whole=True)
+        say(style(f"{count(len(items), 'item')}. {_HOW}", dim=True))
+        return
+    first, groups = [item for item in items if item.why], list(subjects_of(items).items())
+    alone = [item for item in items if not item.subject and not item.why]
+    say(f"{count(len(items), 'item')}: {_kinds(items)}.")
+    if first:
+        _heading("These matter most")
+        _rows(first)
+    if groups:
+        _heading("By subject")
+        rows = [(len(group), label, group[0].title) for label, group in groups[:_MOST_SUBJECTS]]
+        table(rows, ("ITEMS", "SUBJECT", "THE FIRST"))
+    if alone:
+        _heading("Each by itself")
+        _rows(alone[:_MOST_ALONE])
+    say()
+    rest = {"more subject": groups[_MOST_SUBJECTS:], "more single item": alone[_MOST_ALONE:]}
+    left_out = " and ".join(count(len(each), noun) for noun, each in rest.items() if each)
+    say((left_out and f"Not listed: {left_out}. ") + "`soul review --all` lists every item.")
+    if groups:
+        say(style(f"`soul review --subject {shlex.quote(groups[0][0])}` goes through one subject.", dim=True))
+    say(style(_HOW, dim=True))
+
+
+def show_group(group: Sequence[Item]) -> dict[str, str]:
+    """The items need their details. Returns, by id, why some have to be accepted by themselves."""
+    apart = set_apart(group)
+    _heading(f"{group[0].subject}: {_kinds(group)}")
+    for item in group:
+        show_member(item, apart.get(item.id, ""))
+    return apart
+
+
+def show_subject(group: Sequence[Item]) -> None:
+    """With the commands that decide it."""
+    apart = show_group(group)
+    say()
+    if together := [item.id for item in group if item.id not in apart]:
+        say("To accept", "those not set apart:" if apart else "them:", shlex.join(["soul", "accept", *together]))
+    say("To reject them all:", shlex.join(["soul", "reject", *(item.id for item in group)]), "--reason R")
+
+
+def show_lapsed(number: int) -> None:
+    if number:
+        left = f"{count(number, 'held note')} left the inbox after {LAPSE_DAYS} days unconfirmed"
+        say(style(f"{left}. `soul review --lapsed` shows what is kept.", dim=True))
+
+
+def _heading(text: str) -> None:
+    say()
+    say(style(text, bold=True))
+
+
+def _kinds(items: Sequence[Item]) -> str:
+    kinds = Counter(map(type_of, items))
+    return ", ".join(
+        count(number, "doubtful entry", "doubtful entries") if kind == "doubtful" else count(number, kind)
+        for kind, number in kinds.most_common()
+    )
+
+
+def _rows(items: Sequence[Item], *, is_whole: bool = False) -> None:
+    rows: list[tuple[object, ...]] = []
+    for item in items:
+        subject = f"[{item.subject}] " if is_whole and item.subject else ""
+        kind = style(type_of(item), TYPE_COLOURS[item.type])
+        what = subject + item.title + (item.flag and f" ({item.flag})")
+        if item.why and is_whole and not sys.stdout.isatty():
+            # A script expects one line for each item.
+            rows.append((item.id, kind, style(one_line(f"{what} — {item.why}"))))
+        else:
+            rows += [(item.id, kind, what), *([("", "", style(item.why, "cyan"))] if item.why else [])]
+    table(rows, ("ID", "TYPE", "WHAT"))
