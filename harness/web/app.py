@@ -13,8 +13,9 @@ from starlette.responses import FileResponse, Response
 from starlette.routing import Route
 
 from harness.base.errors import ConflictError, NotFoundError, SoulError, UnreadableError, UsageError
-from harness.web.pages import growth, inbox, instances, knowledge
-from harness.web.site import Site, Tab, Visit
+from harness.web.pages import decisions, growth, inbox, instances, knowledge
+from harness.web.site import Site, Visit, place_of
+from harness.web.tab import Tab
 
 Handler = Callable[[Visit], Response]
 
@@ -31,11 +32,11 @@ PAGES: dict[str, Handler] = {
     "/growth": growth.show_growth,
 }
 ACTIONS: dict[str, Handler] = {
-    "/accept": inbox.accept,
-    "/accept-all": inbox.accept_all,
-    "/reject": inbox.reject,
-    "/revert": inbox.revert,
-    "/undo": inbox.undo,
+    "/accept": decisions.accept,
+    "/accept-all": decisions.accept_all,
+    "/reject": decisions.reject,
+    "/revert": decisions.revert,
+    "/undo": decisions.undo,
 }
 
 _STATIC = Path(__file__).parent / "static"
@@ -75,7 +76,13 @@ def _endpoint(site: Site, handler: Handler) -> Callable[[Request], Awaitable[Res
     def decide(visit: Visit) -> Response:
         with site.deciding:
             site.tabs.setdefault(visit.tab_id, Tab())
-            return handler(visit)
+            try:
+                return handler(visit)
+            except SoulError as error:
+                if not visit.place:
+                    raise  # A script is given the status.
+                visit.refuse(str(error))
+                return visit.go_back()
 
     async def endpoint(request: Request) -> Response:
         is_action = request.method == "POST"
@@ -85,7 +92,8 @@ def _endpoint(site: Site, handler: Handler) -> Callable[[Request], Awaitable[Res
         if any("\0" in value for value in fields.values()):
             raise UsageError("The request holds a NUL character.", "Take it out and try again.")
         # Kept for the error page, which shows a person's wording back so that it is not lost.
-        request.state.visit = visit = Visit(site, request.url.path, fields)
+        place = fields.get("back", "") if is_action else place_of(request.scope["path"], request.query_params)
+        request.state.visit = visit = Visit(site, request.url.path, fields, place)
         return await run_in_threadpool(decide if is_action else handler, visit)
 
     return endpoint

@@ -1,4 +1,4 @@
-"""The templates, what the server remembers of each tab, one request's view of it, and one page of a long list."""
+"""The templates, the site, one request's view of it, and one page of a long list."""
 
 import secrets
 import threading
@@ -7,18 +7,20 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
-from urllib.parse import quote, urlencode
+from typing import Any, Generic, TypeVar
+from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from harness.base.clock import parse_time
+from harness.base.errors import UsageError
 from harness.base.project import Project
 from harness.base.text import count, printable, shorten
 from harness.soul.soul import Soul
 from harness.web.markup import markdown, patch_lines, with_code, word_diff
+from harness.web.tab import Draft, Notice, Tab
 
 T = TypeVar("T")
 
@@ -58,40 +60,6 @@ _templates.filters |= {
 }
 
 
-class Step(NamedTuple):
-    """One press of a button, which Undo takes back whole."""
-
-    summary: str
-    # Oldest first.
-    commits: Sequence[str]
-    # The inbox item to show again.
-    item: str = ""
-
-
-class Notice(NamedTuple):
-    text: str
-    is_problem: bool = False
-
-
-class Draft(NamedTuple):
-    """What a person typed for a decision that was not made."""
-
-    item: str = ""
-    claim: str = ""
-    reason: str = ""
-
-
-@dataclass
-class Tab:
-    """One tab of a browser. Requests that name none, as a script's do, share one."""
-
-    steps: list[Step] = field(default_factory=list)
-    # Shown once, on the page that follows a decision.
-    notices: list[Notice] = field(default_factory=list)
-    # Shown with its item, until the tab's next decision.
-    draft: Draft = field(default_factory=Draft)
-
-
 @dataclass
 class Site:
     soul: Soul
@@ -112,6 +80,8 @@ class Visit:
     path: str
     # The query string, the form and the parts of the path.
     fields: Mapping[str, str]
+    # The page that the person is on, with its filters: a form sends it along as `back`.
+    place: str = ""
 
     @property
     def soul(self) -> Soul:
@@ -132,18 +102,41 @@ class Visit:
     def get(self, name: str) -> str:
         return self.fields.get(name, "").strip()
 
+    def required(self, name: str) -> str:
+        if not self.get(name):
+            raise UsageError(f"The form has no `{name}`.", "Load the page again.")
+        return self.get(name)
+
     @property
     def page_number(self) -> int:
         given = self.get("page")
         return max(1, int(given)) if given.isdecimal() and len(given) < 9 else 1
 
     def show(self, template: str, /, *, code: int = 200, **values: Any) -> Response:
-        notices, self.tab.notices = self.tab.notices, []
-        shared = {"site": self.site, "url": self.url, "visit": self, "notices": notices}
+        shared = {"site": self.site, "url": self.url, "visit": self, "news": self.tab.take_news()}
         return HTMLResponse(_templates.get_template(template).render(shared | values), code)
 
     def go_to(self, path: str, /, **query: object) -> Response:
         return RedirectResponse(self.url(path, **query), 303)
+
+    def go_back(self, place: str = "", row: str = "") -> Response:
+        """To the page that held the form, and never off this server."""
+        path, _, query = (place or self.place).partition("?")
+        address = self.site.url(f"/{unquote(path).lstrip('/')}", **dict(parse_qsl(query), tab=self.tab_id))
+        return RedirectResponse(address + (f"#{quote(row)}" if row else ""), 303)
+
+    def refuse(self, reason: str, item: str = "") -> None:
+        """The next page shows the reason beside the item, and the form as it was filled in."""
+        self.tab.draft = Draft(item := self.get("about") or item, self.fields)
+        self.tab.notices.append(Notice(reason, True, item))
+
+
+def place_of(path: str, query: Mapping[str, object]) -> str:
+    kept = {name: value for name, value in query.items() if value and name not in ("token", "tab")}
+    return f"{quote(path, errors='replace')}?{urlencode(kept, errors='replace')}"
+
+
+_templates.globals["place_of"] = place_of
 
 
 @dataclass(frozen=True)

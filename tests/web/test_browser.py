@@ -87,7 +87,7 @@ def test_promote_a_dropped_note_then_find_and_revert_it(page, site, the_soul):
     page.get_by_role("button", name="Promote", exact=True).click()
     page.get_by_role("status").wait_for()
     assert [entry.body for entry in the_soul.entries()] == [CACHE]
-    page.get_by_role("link", name="Knowledge").click()
+    page.get_by_role("link", name="Knowledge", exact=True).click()
     page.get_by_role("searchbox").fill("bundler")
     decide(page, "Enter")
     page.get_by_role("link", name="The asset cache").click()

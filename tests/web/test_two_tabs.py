@@ -49,7 +49,7 @@ def test_an_entry_edited_after_the_page_loaded_is_shown_before_it_is_decided(pag
     git(the_soul.path, "commit", "-am", "Upgrade")
     type_in(page, "e", " It is shared.")
     assert "Postgres 16" in page.inner_text("main") and not the_soul.entry(PATH).accepted_by
-    type_in(page, "e", "")
+    decide(page, "Control+Enter")
     assert served_claims(the_soul) == [f"{CLAIM} It is shared."]
 
 
@@ -87,7 +87,7 @@ def test_a_stale_revert_and_a_stale_promotion_are_refused_where_they_were_asked_
     site.post("/accept", id=made["commit"])
     site.post("/reject", id=dropped["note"])
     type_in(commit, "r", "Never so.")
-    assert all(words in commit.inner_text("main") for words in ("has been accepted", "Never so."))
+    assert "has been accepted" in commit.inner_text("main") and commit.get_by_label("Why?").input_value() == "Never so."
     with notes.expect_navigation():
         notes.get_by_role("button", name="Promote", exact=True).click()
     assert "has been rejected" in notes.inner_text("main") and instance in notes.url

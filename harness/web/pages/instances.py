@@ -8,13 +8,14 @@ from harness.base.errors import NotFoundError
 from harness.base.files import read_text_or
 from harness.base.secrets import redact
 from harness.base.text import first_sentence
+from harness.formats.entry import is_entry_path
 from harness.instance.cleaning import Cleaner
 from harness.instance.instance import Instance, InstanceKind
 from harness.instance.notes import Note, find_note, instances_of, note_files, read_notes
 from harness.instance.receipts import Receipt, pending_files, read_receipt
 from harness.judges.actions import Action
 from harness.operations.reports import ReviewItem, Versions
-from harness.review.explanation import Change, Fate, FateStatus, fates
+from harness.review.explanation import Change, Fate, FateStatus, fates, why_note
 from harness.review.inbox import item_of_note
 from harness.soul.history import HARVEST_OUTCOMES
 from harness.web.site import Visit, page_of
@@ -49,6 +50,16 @@ class ShownNote(NamedTuple):
         """The commits and proposals that came of it, and the decision that stands."""
         made = (each for each in self.fate.changes if each.commit.outcome in HARVEST_OUTCOMES)
         return list({each.id: each for each in (*made, self.fate.change) if each}.values())
+
+    @property
+    def entries(self) -> list[str]:
+        """Those that it became, confirmed or spoke against."""
+        return entries_of(self.fate, self.note.stamp("about"))
+
+
+def entries_of(fate: Fate, *others: str) -> list[str]:
+    paths = (*(each.commit.path for each in fate.changes), *(each.get("path") for each in fate.verdicts), *others)
+    return list(dict.fromkeys(path for path in paths if isinstance(path, str) and is_entry_path(path)))
 
 
 def judges_receipt(receipt: Receipt | None) -> Receipt | None:
@@ -91,7 +102,11 @@ def show_instance(visit: Visit) -> Response:
 
 
 def show_note(visit: Visit) -> Response:
-    note = find_note(visit.soul.workspace, visit.get("note"))
+    try:
+        note = find_note(visit.soul.workspace, visit.get("note"))
+    except NotFoundError:
+        fate = why_note(visit.soul, visit.get("note"))
+        return visit.show("note_gone.html", fate=fate, entries=entries_of(fate))
     _require_ours(visit, note.instance)
     return visit.show("note.html", shown=_shown(visit, [note])[0])
 

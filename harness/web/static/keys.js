@@ -69,6 +69,8 @@ document.addEventListener("submit", (event) => {
   if (event.target.method !== "post") return;
   if (isSubmitting) event.preventDefault();
   isSubmitting = true;
+  const goesOn = Boolean(event.target.elements.next);
+  sessionStorage.setItem("place", JSON.stringify({ path: location.pathname, top: scrollY, goesOn }));
   document.body.setAttribute("aria-busy", "true");
 });
 
@@ -107,3 +109,22 @@ shortcutsSwitch.addEventListener("change", () => localStorage.setItem("shortcuts
 shortcutsSwitch.checked = localStorage.getItem("shortcuts") !== "false";
 
 if (shown()) keepInView(document.querySelector(".queue [aria-current]"));
+
+// The page that follows a form opens where the form was sent from, unless it has gone on to another item.
+const place = JSON.parse(sessionStorage.getItem("place"));
+sessionStorage.removeItem("place");
+const problem = document.querySelector(".problem");
+if (place?.path === location.pathname && (problem || !place.goesOn)) {
+  const row = document.getElementById(location.hash.slice(1));
+  history.replaceState(null, "", location.pathname + location.search);
+  const restore = () => {
+    const focused = document.querySelector("[autofocus]") ?? row;
+    focused?.focus({ preventScroll: true });
+    if (focused?.matches("textarea, [type=text]")) focused.selectionStart = focused.value.length;
+    scrollTo(0, place.top);
+    problem?.scrollIntoView({ block: "nearest" });
+  };
+  restore();
+  // Once more, after the browser has gone to the row that the address named.
+  window.addEventListener("load", restore);
+}
