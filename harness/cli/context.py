@@ -16,6 +16,12 @@ from harness.operations.workspace import Selection
 class Context(Selection):
     as_json: bool = False
 
+    @property
+    def selecting(self) -> list[str]:
+        """The options that a command which we suggest needs, to mean the same soul and project."""
+        given = {"-s": self.soul_name, "-i": self.instance_name, "--project": self.project_folder, "--home": self.home}
+        return [word for option, value in given.items() if value for word in (option, value)]
+
     def answer(self, facts: dict[str, Any], *lines: str) -> None:
         """The facts with --json, else the lines."""
         print_json(facts) if self.as_json else say("\n".join(lines))

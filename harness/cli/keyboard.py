@@ -21,6 +21,14 @@ _ESCAPE = b"\x1b"
 _ARROWS = {b"C": "right", b"D": "left"}
 
 
+def run_editor(file: Path) -> None:
+    """$VISUAL, else $EDITOR, else vi."""
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    # Through the shell, as git does it: an editor's setting often holds arguments.
+    if code := subprocess.run(["sh", "-c", f"{editor} {shlex.quote(str(file))}"], check=False).returncode:
+        raise SoulError(f"The editor `{editor}` ended with {code}, so nothing was changed.", "Check $EDITOR.")
+
+
 class Keyboard:
     """Keys are read one byte at a time and nothing is flushed, so what is typed ahead is kept."""
 
@@ -63,14 +71,10 @@ class Keyboard:
         return typed.decode(errors="replace").strip()
 
     def edit(self, text: str) -> str:
-        """In $VISUAL, else $EDITOR, else vi."""
-        editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
         with tempfile.TemporaryDirectory(prefix="soul-review-") as folder, self._as_usual():
             file = Path(folder, "claim.md")
             file.write_text(text + "\n", encoding="utf-8", errors="replace")
-            # Through the shell, as git does it: an editor's setting often holds arguments.
-            if code := subprocess.run(["sh", "-c", f"{editor} {shlex.quote(str(file))}"], check=False).returncode:
-                raise SoulError(f"The editor `{editor}` ended with {code}, so nothing was changed.", "Check $EDITOR.")
+            run_editor(file)
             return read_text(file) if file.exists() else ""
 
     @contextmanager

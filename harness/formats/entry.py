@@ -83,6 +83,13 @@ def section_of(path: str) -> str:
     return "skills" if parts[0] == "skills" else parts[1] if len(parts) > 2 else ""
 
 
+def reach_of(owner: Project | None) -> str:
+    """Where what belongs to this project or machine holds, for a person."""
+    if machine := machine_of(owner):
+        return "this machine" if is_served(owner, None) else f"the machine {machine}"
+    return f"the project {owner.name}" if owner else "every project"
+
+
 def as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value in (None, "") else [value]
 
@@ -176,6 +183,10 @@ class Entry:
             else Project.from_dict(self.fields.get("project"))
         )
 
+    @property
+    def reach(self) -> str:
+        return reach_of(self.project) if self.project or self.scope == Scope.GLOBAL else "no project"
+
     def applies_to(self, project: Project | None) -> bool:
         return self.scope == Scope.GLOBAL or is_served(self.project, project)
 
@@ -220,6 +231,6 @@ class Entry:
 
     @property
     def protected(self) -> bool:
-        """True where a person wrote, edited or accepted it. Anything that no harvest wrote counts as theirs."""
+        """True where a person wrote, edited, accepted or pinned it. What no harvest wrote counts as theirs."""
         by_person = str(self.generated.get("by")).startswith("human:")
-        return by_person or bool(self.accepted_by) or self.generated.get("digest") != self.digest
+        return by_person or self.pinned or bool(self.accepted_by) or self.generated.get("digest") != self.digest

@@ -47,7 +47,17 @@ def write(entry: Entry, previous: str | None = None) -> str:
         elif (value := changes.pop(key)) is not None:
             lines.append(f"- {key}: {inline(value)}")
     lines += [f"- {key}: {inline(value)}" for key, value in changes.items() if value is not None]
-    return f"# {one_line(entry.title)}\n\n{entry.body}\n{_RULE}\n" + "\n".join(lines) + "\n"
+    prose = f"# {one_line(entry.title)}\n\n{entry.body}\n"
+    gap = "\n"
+    if previous and old_lines:
+        was, _, ending = previous.rpartition(_RULE)
+        gap = ending[: len(ending) - len(ending.lstrip("\n"))]
+        before = parse(entry.path, previous)
+        prose = was if (before.title, before.body) == (entry.title, entry.body) else prose
+    if not any(map(_ITEM.match, lines)):
+        # A rule with no list under it would be read as a part of the claim.
+        return "\n".join([prose.rstrip("\n"), *filter(None, lines)]) + "\n"
+    return prose + _RULE + gap + "\n".join(lines) + "\n"
 
 
 def _listed(lines: list[str], path: str) -> tuple[dict[str, Any], str]:

@@ -11,7 +11,7 @@ from harness.formats.keys import read_entry
 
 MAX_DESCRIPTION = 1024
 
-_TEXT_FIELDS = ("title", "scope", "category", "stale_after")
+_TEXT_FIELDS = ("title", "scope", "category", "stale_after", "pinned")
 _STRUCTURED_FIELDS = ("tags", "project", "generated", "sources", "verified", "anchors", "related")
 _OUR_FIELDS = _TEXT_FIELDS + _STRUCTURED_FIELDS
 
@@ -30,13 +30,18 @@ def parse(path: str, text: str) -> Entry:
 
 
 def write(entry: Entry, previous: str | None = None) -> str:
-    fields = {"name": entry.name} | {key: value for key, value in entry.fields.items() if key not in _OUR_FIELDS}
-    theirs = fields.get("metadata")
-    metadata = (theirs if isinstance(theirs, dict) else {}) | {
-        key: value if isinstance(value, str) else inline(value)
-        for key, value in entry.fields.items()
-        if key in _OUR_FIELDS
+    """A key of ours that a person put at the top, or wrote as a list, stays so."""
+    old = read_entry(entry.path, *frontmatter.parse(previous or "", entry.path)).fields
+    inner = old["metadata"] if isinstance(old.get("metadata"), dict) else {}
+    ours = {
+        key: value for key, value in entry.fields.items() if key in _OUR_FIELDS and (key in inner or key not in old)
     }
+    fields = {"name": entry.name} | {key: value for key, value in entry.fields.items() if key not in ours}
+    theirs = fields.get("metadata")
+    metadata = dict(theirs) if isinstance(theirs, dict) else {}
+    for key, value in ours.items():
+        is_same = key in inner and _unpack(key, inner[key], entry.path) == value
+        metadata[key] = inner[key] if is_same else value if isinstance(value, str) else inline(value)
     return frontmatter.write(fields | {"metadata": metadata} if metadata else fields, entry.body, previous)
 
 

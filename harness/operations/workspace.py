@@ -14,6 +14,8 @@ from harness.base.workspace import Workspace
 from harness.instance.instance import Instance, InstanceKind, InstanceStatus
 from harness.instance.notes import instances_of, note_files, read_notes
 from harness.instance.receipts import NoteStatus, pending_files, read_receipt
+from harness.review.note_outcomes import NoteOutcome as NoteOutcome
+from harness.review.note_outcomes import outcomes_of
 from harness.soul.soul import Soul
 from harness.store.creation import create_soul as create_soul
 from harness.store.creation import open_soul as open_soul
@@ -164,15 +166,22 @@ def list_instances(workspace: Workspace, soul_name: str | None, *, retired: bool
     return sorted(wanted, key=lambda facts: str(facts["created"]))
 
 
-def list_notes(instances: Iterable[Instance], status: str | None) -> list[dict[str, Any]]:
-    """Oldest first, each with what became of it."""
+def list_notes(
+    instances: Iterable[Instance], status: str | None, outcome: NoteOutcome | None = None, words: str = ""
+) -> list[dict[str, Any]]:
+    """Oldest first, each with what became of it. A note's text has to hold all the `words`, in any case."""
+    wanted = words.casefold().split()
+    notes = (note for each in instances for note in read_notes(each))
+    matching = (note for note in notes if all(word in note.text.casefold() for word in wanted))
+    pending = {"status": NoteStatus.PENDING, "verdicts": []}
+    judged = [(note, read_receipt(note) or pending) for note in sorted(matching, key=lambda note: note.captured)]
+    judged = [(note, receipt) for note, receipt in judged if status in (None, receipt["status"])]
     found = []
-    for note in sorted((note for each in instances for note in read_notes(each)), key=lambda note: note.captured):
-        receipt = read_receipt(note) or {"status": NoteStatus.PENDING, "verdicts": []}
-        if status in (None, receipt["status"]):
+    for (note, receipt), outcomes in zip(judged, outcomes_of(judged), strict=True):
+        if outcome is None or outcome in outcomes:
             facts = {"note": note.id, "instance": note.instance.id, "status": receipt["status"], "text": note.text}
-            when = note.captured.isoformat()
-            found.append(facts | {"captured": when, "origin": note.origin, "verdicts": receipt["verdicts"]})
+            facts |= {"captured": note.captured.isoformat(), "origin": note.origin}
+            found.append(facts | {"verdicts": receipt["verdicts"], "outcomes": outcomes})
     return found
 
 

@@ -5,11 +5,15 @@ from typing import Any
 import click
 
 from harness.cli.context import Context, command
+from harness.cli.options import takes_free_text
 from harness.cli.output import OUTCOME_COLOURS, print_json, say, style, table
 from harness.cli.quick.capture import capture_and_report
 from harness.instance.cleaning import Cleaner
 from harness.instance.notes import instances_of
 from harness.operations import workspace as operations
+from harness.operations.workspace import NoteOutcome
+
+_AFTER_THE_VERDICT = (NoteOutcome.PROPOSED, NoteOutcome.REJECTED, NoteOutcome.REVERTED, NoteOutcome.GONE)
 
 
 @command("spawn")
@@ -55,22 +59,33 @@ def capture(context: Context, words: tuple[str, ...]) -> None:
     )
 
 
+@takes_free_text
 @command("notes")
+@click.argument("words", metavar="[WORD]...", nargs=-1)
 @click.option("--status", type=click.Choice(["pending", "held", "done"]), help="Only notes with this status.")
-def notes(context: Context, status: str | None) -> None:
-    """List the soul's notes, or with -i one instance's, and what became of each."""
+@click.option("--outcome", type=click.Choice([each.value for each in NoteOutcome]), help="Only notes that ended so.")
+def notes(context: Context, words: tuple[str, ...], status: str | None, outcome: str | None) -> None:
+    """List the soul's notes, or with -i one instance's, and what became of each. WORDs keep those that hold all."""
     workspace = context.workspace
     chosen = [context.instance] if context.instance else instances_of(workspace, workspace.pick_soul(context.soul_name))
-    found = _cleaned(context, operations.list_notes(chosen, status))
+    listed = operations.list_notes(chosen, status, NoteOutcome(outcome) if outcome else None, " ".join(words))
+    found = _cleaned(context, listed)
     if context.as_json:
         print_json({"notes": found})
         return
-    if not found:
-        say(f"No {status} notes." if status else 'No notes yet. Write one with: soul capture "TEXT"')
+    if not found and (words or (status and outcome)):
+        say("No note fits.")
+    elif not found:
+        say(
+            f"No {status or outcome} notes."
+            if status or outcome
+            else 'No notes yet. Write one with: soul capture "TEXT"'
+        )
     rows = []
     for row in found:
-        outcomes = list(dict.fromkeys(verdict["outcome"] for verdict in row["verdicts"])) or ["-"]
-        verdict = style("+".join(outcomes), OUTCOME_COLOURS.get(outcomes[0]))
+        verdicts = list(dict.fromkeys(verdict["outcome"] for verdict in row["verdicts"])) or ["-"]
+        since = [f" ({each})" for each in row["outcomes"] if each in _AFTER_THE_VERDICT]
+        verdict = style("+".join(verdicts) + "".join(since), OUTCOME_COLOURS.get(verdicts[0]))
         rows.append((row["note"], row["status"], verdict, row["text"]))
     table(rows, ("NOTE", "STATUS", "VERDICT", "TEXT"))
 

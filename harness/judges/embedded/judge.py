@@ -97,8 +97,12 @@ class _Batch:
 
 
 def _bare(neighbour: Neighbour) -> Neighbour:
+    return replace(neighbour, text=without_footer(neighbour.text))
+
+
+def without_footer(claim: str) -> str:
     """Without the date and the links that a harvest puts under a claim."""
-    return replace(neighbour, text=_FOOTER.sub("", neighbour.text.strip()))
+    return _FOOTER.sub("", claim.strip())
 
 
 def _same_project(first: Case, second: Case) -> bool:

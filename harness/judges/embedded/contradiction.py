@@ -1,0 +1,36 @@
+"""Whether a person's own lesson goes against an entry. They are there to say no, so a likely one is enough."""
+
+from harness.judges.embedded.comparison import pair_features
+from harness.judges.embedded.features import Models
+from harness.judges.embedded.relation import LONGEST_COMPARED, SAME_MATTER, relate
+from harness.language.sentences import content_stems, sentences
+from harness.search.similarity import overlap
+
+LIKELY = 0.3
+
+_MOST_SENTENCES = 200
+_PAIRS_COMPARED = 3
+
+
+def disputed_statement(claim: str, lesson: str, models: Models, title: str = "") -> str:
+    """What the lesson goes against: the claim, or of a long one its title or a sentence. Empty where nothing."""
+    if max(len(claim), len(lesson)) <= LONGEST_COMPARED:
+        return claim if _goes_against(claim, lesson, models) else ""
+    old, new = ({each: set(content_stems(each)) for each in _statements(text)} for text in (claim, lesson))
+    old |= {title: set(content_stems(title))} if title else {}
+    pairs = sorted(((overlap(old[said], new[now]), said, now) for said in old for now in new), reverse=True)
+    # A sentence that the other text has too disputes nothing, however like it a neighbouring one is.
+    close = [(said, now) for share, said, now in pairs if share >= SAME_MATTER and said not in new and now not in old]
+    return next((said for said, now in close[:_PAIRS_COMPARED] if _goes_against(said, now, models)), "")
+
+
+def _statements(text: str) -> list[str]:
+    parts = sentences(text)[:_MOST_SENTENCES] if len(text) > LONGEST_COMPARED else [text]
+    return [" ".join(part.split())[:LONGEST_COMPARED] for part in parts]
+
+
+def _goes_against(existing: str, lesson: str, models: Models) -> bool:
+    relation = relate(existing, lesson, models).relation
+    if relation != "unsure":
+        return relation == "contradicts"
+    return models.pairs.probabilities(pair_features(existing, lesson, models.embedder))["contradicts"] > LIKELY
