@@ -13,6 +13,7 @@ from harness.instance.remedies import Sighting, joined, rejection_of, sightings
 from harness.instance.witnesses import witness
 from harness.judges.actions import Action
 from harness.judges.verdicts import Verdict
+from harness.soul.message import CommitOutcome
 from harness.store.ledger import Ledger
 
 _ON_THE_MACHINE = "The same change cured a failure in two projects on this machine."
@@ -49,7 +50,8 @@ class Settler:
         for target in known:
             # One that other machines have met too is true of its project, and stays there.
             entry = target.entry
-            if remedy.machines and entry.remedy and entry.remedy.machines == remedy.machines and not entry.machine:
+            is_of_machine = remedy.machines and entry.remedy and entry.remedy.machines == remedy.machines
+            if is_of_machine and not entry.machine and not _was_scoped(ledger, entry):
                 return _merge(judged, target, remedy, _ON_THE_MACHINE, **_of_machine(remedy))
         return self._by_sightings(judged, remedy)
 
@@ -111,6 +113,11 @@ def _merge(judged: Judged, target: Target, remedy: Remedy, reason: str, **fields
     name = f"proposal:{target.proposal.id}" if target.proposal else entry.path
     verdict = Verdict(note=judged.item.note.id, outcome=Action.MERGE, target=name, reason=reason)
     return Ruling(judged, verdict, fields, target=target)
+
+
+def _was_scoped(ledger: Ledger, entry: Entry) -> bool:
+    """By a person, whose choice no sighting overrules."""
+    return any(each.outcome == CommitOutcome.SCOPE and each.path == entry.path for each in ledger.timeline.standing())
 
 
 def _of_machine(remedy: Remedy) -> dict[str, Any]:

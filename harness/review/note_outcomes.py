@@ -49,7 +49,7 @@ def outcomes_of(judged: Sequence[tuple[Note, Receipt]]) -> list[list[NoteOutcome
         from harness.review.explanation import fates
 
         for name, fate in fates(Soul(first.workspace, first.soul), unsure).items():
-            if fate.status in _LATER:
+            if fate.status.value in _LATER:
                 parts = [] if len(found[name]) == 1 else [each for each in found[name] if each in _NEVER_COMMITTED]
                 found[name] = [NoteOutcome(fate.status), *parts]
     return [found[note.id] for note, _ in judged]
