@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Iterable
 from functools import cached_property, partial
 
+from harness.agent.skill_names import find_skill, skill_name
 from harness.agent.system_prompt import Prompt, build_prompt
 from harness.base import notices
 from harness.base.config import Settings
@@ -11,7 +12,7 @@ from harness.base.errors import NotFoundError, UsageError
 from harness.base.project import Project
 from harness.base.text import count, estimate_tokens, one_line, printable
 from harness.formats import skill_keys
-from harness.formats.entry import Entry, EntryKind, is_skill_path, section_of
+from harness.formats.entry import Entry, EntryKind
 from harness.instance.capture import Origin, capture
 from harness.instance.hints import hints_for
 from harness.instance.instance import Instance, Use, record_served, recorded
@@ -21,6 +22,7 @@ from harness.search import excerpts
 from harness.search.database import Progress
 from harness.search.index import Index, embed_in_background
 from harness.search.outcomes import Outcome
+from harness.soul.links import linked_name, split_name
 from harness.soul.soul import Soul
 
 _RESULTS = 5
@@ -58,7 +60,7 @@ class Memory:
         return prompt
 
     def recall(self, query: str, k: int = _RESULTS) -> str:
-        with Index(self.soul, self._progress) as index:
+        with Index(self.soul, self._progress, linked=True) as index:
             hits = index.search(query, self.project, k)
         entries = self._read(hit.path for hit in hits)
         if not entries:
@@ -72,12 +74,12 @@ class Memory:
 
     def read_knowledge(self, path: str) -> str:
         """An entry, a file that belongs to a skill, or the list of a section."""
-        path = excerpts.locate(self.soul, path)
-        if path.startswith("knowledge/") and posixpath.basename(path) == "index.md":
+        holder, own = split_name(path := excerpts.locate(self.soul, path))
+        if own.startswith("knowledge/") and posixpath.basename(own) == "index.md":
             path = posixpath.dirname(path)  # The stored index lists every project's entries.
-        if (self.soul.path / path).is_dir():
+        if self.soul.place(path).is_dir():
             return self._listing(path)
-        owner = "/".join([*path.split("/")[:2], "SKILL.md"]) if path.startswith("skills/") else path
+        owner = linked_name(holder, "/".join([*own.split("/")[:2], "SKILL.md"])) if own.startswith("skills/") else path
         # A skill that only a person may invoke needs its files once they have.
         was_invoked = path != owner and owner in recorded(self.instance, Use.OPENED)
         entry = excerpts.servable(self.soul, owner, self.project, with_manual=was_invoked)
@@ -86,18 +88,17 @@ class Memory:
             return printable(self.soul.read(path))
         if not entry.is_skill:
             return excerpts.whole(self.soul, entry, self.project)
-        body = skill_keys.filled(entry, (self.soul.path / owner).parent)
+        body = skill_keys.filled(entry, self.soul.place(owner).parent)
         commands = excerpts.wording(self.soul, "skill-commands") if skill_keys.has_inline_commands(entry) else ""
         text = excerpts.whole(self.soul, entry.changed(body), self.project)
         return "\n\n".join(filter(None, (commands, text, self._resources(entry))))
 
     def load_skill(self, name: str) -> str:
-        folder = name.strip().removeprefix("skills/").removesuffix("/SKILL.md").strip("/")
-        path = f"skills/{folder}/SKILL.md"
-        with Index(self.soul) as index:
-            known = [hit.path for hit in index.of_kind(EntryKind.SKILL, self.project)]
-        if not (is_skill_path(path) and excerpts.still_servable(self.soul, path, self.project, with_manual=True)):
-            names = ", ".join(sorted(each.split("/")[1] for each in known[:_MOST_LISTED]))
+        with Index(self.soul, linked=True) as index:
+            hits = index.of_kind(EntryKind.SKILL, self.project, with_manual=True)
+            known = [skill_name(hit.path) for hit in index.of_kind(EntryKind.SKILL, self.project)]
+        if not (path := find_skill(name, (hit.path for hit in hits))):
+            names = ", ".join(sorted(known[:_MOST_LISTED]))
             hint = f"The skills are: {names}." if names else "This soul has no skills for this project."
             raise NotFoundError(f"There is no skill named {one_line(name, 80)!r}.", hint)
         return self.read_knowledge(path)
@@ -105,7 +106,9 @@ class Memory:
     def feedback(self, path: str, helped: bool, why: str = "") -> str:
         entry, note = give_feedback(self.soul, self.instance, self.project, path, helped, why)
         if note:
-            return f"Recorded that {entry.path} was wrong. The next harvest judges note {note}."
+            holder = split_name(entry.path)[0]
+            fate = f"passes to the soul {holder} the" if holder else "judges"
+            return f"Recorded that {entry.path} was wrong. The next harvest {fate} note {note}."
         return f"Recorded that {entry.path} helped."
 
     def hint_for_failure(self, output: str, command: str = "", *, flagged: bool = True) -> str:
@@ -118,7 +121,7 @@ class Memory:
             return ""
         shown = recorded(self.instance, Use.HINTED)
         unconfirmed = partial(unconfirmed_for, self.soul, self.settings, outcome, self.project)
-        with Index(self.soul) as index:
+        with Index(self.soul, linked=True) as index:
             text, uses = index.on_shelf(lambda shelf: hints_for(shelf, outcome, self.project, shown, unconfirmed))
         record_served(self.instance, uses, Use.HINTED)
         return text
@@ -133,19 +136,23 @@ class Memory:
         return (brief, False) if too_long and len(brief) < len(whole) else (whole, True)
 
     def _listing(self, folder: str) -> str:
-        with Index(self.soul) as index:
-            hits = [hit for hit in index.everything(self.project) if hit.path.startswith(f"{folder}/")]
+        with Index(self.soul, linked=True) as index:
+            hits = index.everything(self.project)
+        hits = [
+            hit for hit in hits if any(each.startswith(f"{folder}/") for each in (hit.path, split_name(hit.path)[1]))
+        ]
         lines = [f"- {hit.path}: {hit.title}" for hit in hits[:_MOST_LISTED]]
         if len(hits) > _MOST_LISTED:
-            sections = ", ".join(sorted({section_of(hit.path) for hit in hits}))
+            sections = ", ".join(sorted({hit.section for hit in hits}))
             lines.append(f"These are the newest of {count(len(hits), 'entry', 'entries')} in {sections}.")
         return printable("\n".join(lines)) or f"{folder} has no entries."
 
     def _resources(self, skill: Entry) -> str:
-        folder = (self.soul.path / skill.path).parent
+        holder, path = self.soul.holder(skill.path)
+        folder, mark = (holder.path / path).parent, split_name(skill.path)[0]
         files = sorted(file for file in folder.rglob("*") if file.is_file() and file != folder / "SKILL.md")
-        names = [file.relative_to(self.soul.path).as_posix() for file in files[:_MOST_LISTED]]
-        return printable(f"Its other files, in {self.soul.path}: {', '.join(names)}") if names else ""
+        names = [linked_name(mark, file.relative_to(holder.path).as_posix()) for file in files[:_MOST_LISTED]]
+        return printable(f"Its other files, in {holder.path}: {', '.join(names)}") if names else ""
 
 
 def _announce(doing: str, done: int, total: int) -> None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from harness.base import notices
 from harness.base.project import Project
-from harness.base.text import count, estimate_tokens, has_conflict_markers, one_line, printable
+from harness.base.text import count, estimate_tokens, fold, has_conflict_markers, one_line, printable
 from harness.formats.entry import EntryKind
 from harness.search import excerpts
 from harness.search.excerpts import Bullets, Choice, Form
@@ -163,6 +163,25 @@ def standing_text(soul: Soul, path: str) -> str:
 def without_unused_headings(memory: str) -> str:
     """Those that memory.md was made with."""
     return _UNUSED_HEADING.sub("", memory).strip()
+
+
+def linked_memories(soul: Soul) -> dict[str, str]:
+    """By linked soul, its memory.md, less the bullets that a nearer one has."""
+    if not (linked := soul.linked()):
+        return {}
+    said = {fold(item) for item in _ITEM.findall(standing_text(soul, "memory.md"))}
+    memories = {}
+
+    def is_repeat(item: str) -> bool:
+        return item.startswith(("- ", "* ")) and fold(item) in said
+
+    for each in linked:
+        text = _ITEM.sub(lambda item: "" if is_repeat(item[0]) else item[0], standing_text(each, "memory.md"))
+        items = [item for item in _ITEM.findall(text) if not _HEADING.match(item)]
+        said.update(map(fold, items))
+        if items:
+            memories[each.name] = without_unused_headings(text)
+    return memories
 
 
 def add_standing_rules(

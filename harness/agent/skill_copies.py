@@ -3,7 +3,7 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
@@ -39,14 +39,16 @@ class SkillCopy(NamedTuple):
     reason: str = ""
 
 
-def skills_of(soul: Soul, project: Project | None, *, is_shared: bool = False) -> list[str]:
-    with Index(soul) as index:
+def skills_of(soul: Soul, project: Project | None, *, is_shared: bool = False) -> dict[str, Path]:
+    """By name, the folder of the nearest. A shared list has none of this machine's or a linked soul's."""
+    with Index(soul, linked=not is_shared) as index:
         skills = index.of_kind(EntryKind.SKILL, project, with_manual=True)
-    return sorted(hit.path.split("/")[1] for hit in skills if not (is_shared and machine_of(hit.owner)))
+    wanted = (hit.path for hit in reversed(skills) if not (is_shared and machine_of(hit.owner)))
+    return {path.split("/")[1]: soul.place(path).parent for path in wanted}
 
 
 def copy_skills(
-    soul: Soul, names: list[str], folder: Path, *, dry_run: bool = False, with_powers: bool = True
+    soul: Soul, names: Mapping[str, Path], folder: Path, *, dry_run: bool = False, with_powers: bool = True
 ) -> list[SkillCopy]:
     """Afterwards `folder` holds these of the soul's skills and no others of them, bar those that a person edited.
 
@@ -55,7 +57,7 @@ def copy_skills(
     earlier = [path.parent.name for path in folder.glob(f"*/{RECEIPT}") if not path.parent.name.startswith(".")]
     copies = []
     for name in sorted({*names, *earlier}):
-        source, target = soul.path / "skills" / name, folder / name
+        source, target = names.get(name, soul.path / "skills" / name), folder / name
         receipt = _receipt(target)
         if os.path.lexists(target) and receipt.get("soul") != soul.name:
             copies += [SkillCopy(name, Effect.KEPT, "a skill of that name is there already")] if name in names else []

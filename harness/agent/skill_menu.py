@@ -13,6 +13,7 @@ from harness.formats.entry import EntryKind
 from harness.instance.instance import Instance, Use, record_served
 from harness.search import excerpts
 from harness.search.index import Index
+from harness.soul.links import split_name
 from harness.soul.soul import Soul
 
 
@@ -20,7 +21,7 @@ class Item(NamedTuple):
     name: str
     description: str
     argument_hint: str
-    # "soul", or its folder.
+    # "soul", a linked soul, or its folder.
     source: str
 
 
@@ -29,14 +30,14 @@ class SkillMenu:
 
     def __init__(self, soul: Soul, project: Project, settings: Settings) -> None:
         self._soul, project = soul, project.with_root()
-        with Index(soul) as index:
+        with Index(soul, linked=True) as index:
             hits = index.of_kind(EntryKind.SKILL, project, with_manual=True)
         entries = (excerpts.still_servable(soul, hit.path, project, with_manual=True) for hit in hits)
         self._souls = {entry.name: entry for entry in entries if entry}
         files = ProjectFiles(soul, project.path, settings.number("instructions_budget"))
         self._installed = files.installed()
         self.problems = self._installed.problems if self._installed else []
-        every = {name: (entry, "soul") for name, entry in self._souls.items()}
+        every = {name: (entry, _source(entry.path)) for name, entry in self._souls.items()}
         for name, each in self._installed.by_name.items() if self._installed else ():
             every[name] = (each.entry, one_line(each.place))
         self.items = [
@@ -50,8 +51,8 @@ class SkillMenu:
         name = name.removeprefix("skills/")
         entry = self._souls.get(name)
         if entry:
-            folder = (self._soul.path / entry.path).parent
-            found: Skill | None = Skill(f"skills/{name}", folder, entry, False, (folder.resolve(),))
+            folder = self._soul.place(entry.path).parent
+            found: Skill | None = Skill(entry.path.removesuffix("/SKILL.md"), folder, entry, False, (folder.resolve(),))
         else:
             found = self._installed.find(name) if self._installed else None
         if not found:
@@ -65,3 +66,8 @@ class SkillMenu:
         text = found.text(self._soul, arguments.strip())
         reader = "read_knowledge" if entry else "read_file"
         return excerpts.wording(self._soul, "skill-invoked", skill=one_line(name), reader=reader, text=text)
+
+
+def _source(path: str) -> str:
+    holder = split_name(path)[0]
+    return f"linked soul {holder}" if holder else "soul"

@@ -8,7 +8,15 @@ from collections.abc import Iterator
 from string import punctuation
 from typing import NamedTuple
 
-from harness.agent.page import LAST, Page, Standing, add_standing_rules, standing_text, without_unused_headings
+from harness.agent.page import (
+    LAST,
+    Page,
+    Standing,
+    add_standing_rules,
+    linked_memories,
+    standing_text,
+    without_unused_headings,
+)
 from harness.agent.project_files import ProjectFiles
 from harness.agent.surroundings import surroundings
 from harness.base import notices
@@ -23,6 +31,7 @@ from harness.search.excerpts import Choice, Form
 from harness.search.index import Hit, Index
 from harness.search.words import terms
 from harness.soul.identity import Identity, outline
+from harness.soul.links import linked_name
 from harness.soul.soul import Soul
 
 MOST_RECALLED = 8
@@ -57,7 +66,7 @@ def recall_knowledge(
 ) -> Knowledge:
     """At most `budget` tokens: standing rules, a map, skills, and what bears on the task, else the newest."""
     project = project.with_root() if project else None
-    with Index(soul, progress) as index:
+    with Index(soul, progress, linked=True) as index:
         counts = index.counts(project or Project(path=""))
         if task.strip():
             hits = index.search(task, project, _CONSIDERED, lexical=lexical)
@@ -221,6 +230,7 @@ def build_prompt(
         "project": f"# Project\n\n{project.path}" if project else "",
         "project files": ProjectFiles(soul, project.path, files_budget).for_prompt() if project else "",
         "memory.md": memory_text(soul),
+        **_from_links(soul),
     }
     # No part of their own: that would take one of the three cache marks from what is stable.
     fast = {"knowledge": knowledge.text, "surroundings": surroundings(soul, project) if with_surroundings else ""}
@@ -228,6 +238,19 @@ def build_prompt(
     parts = ["\n\n".join(filter(None, group.values())) for group in groups]
     sizes = {source: estimate_tokens(text) for group in groups for source, text in group.items()}
     return Prompt([part for part in parts if part], knowledge, sizes)
+
+
+def _from_links(soul: Soul) -> dict[str, str]:
+    if not (explanation := excerpts.about_links(soul)):
+        return {}
+    files = {linked_name(name, "memory.md"): text for name, text in linked_memories(soul).items()}
+    return {name: _as_memory(name, text) for name, text in files.items()} | {"links": explanation}
+
+
+def _as_memory(name: str, text: str) -> str:
+    if (tokens := estimate_tokens(text)) > LARGE_MEMORY:
+        notices.warn(f"{name} is about {tokens:,} tokens, and all of it goes into every request. Shorten it.")
+    return f'<memory file="{name}">\n{text}\n</memory>'
 
 
 def identity_text(identity: Identity) -> str:

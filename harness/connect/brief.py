@@ -4,7 +4,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.agent.page import Page, Standing, add_standing_rules, standing_text, without_unused_headings
+from harness.agent.page import (
+    Page,
+    Standing,
+    add_standing_rules,
+    linked_memories,
+    standing_text,
+    without_unused_headings,
+)
 from harness.agent.system_prompt import identity_text
 from harness.base.bundled import load_prompt
 from harness.base.errors import UsageError
@@ -49,7 +56,8 @@ def wording(soul: Soul, name: str, **values: object) -> str:
 
 
 def session_brief(soul: Soul, project: Project | None, instance: str = _ANY_INSTANCE, state: str = "") -> Brief:
-    return build_brief(soul, project, wording(soul, "session", instance=instance), SESSION_BUDGET, state)
+    opening = f"{wording(soul, 'session', instance=instance)}\n\n{excerpts.about_links(soul)}".strip()
+    return build_brief(soul, project, opening, SESSION_BUDGET, state)
 
 
 def brief_on_resuming(soul: Soul, project: Project | None, brief: Brief, shown: set[str], state: str) -> Brief:
@@ -77,9 +85,9 @@ def session_warning(soul: Soul, brief: Brief) -> str:
 def build_brief(
     soul: Soul, project: Project | None, opening: str, budget: int, state: str = "", *, is_shared: bool = False
 ) -> Brief:
-    """At most `budget` tokens, which must leave room for `opening`. A shared one has nothing of this machine's."""
+    """At most `budget` tokens, which must leave room for `opening`. A shared one has nothing local or linked."""
     project = project.with_root() if project else None
-    with Index(soul) as index:
+    with Index(soul, linked=not is_shared) as index:
         most = budget // _SHORTEST_LINE
         local = excerpts.only_on_this_machine(index, project) if is_shared else set()
         total = sum(index.counts(project or Project(path="")).values()) - len(local)
@@ -93,7 +101,9 @@ def build_brief(
         )
     page = Page(max(0, budget - estimate_tokens(opening + wording(soul, "more", number=f"{total:,}")) - 1))
     memory = without_unused_headings(standing_text(soul, "memory.md"))
-    standing = add_standing_rules(page, soul, project, rules, "##", memory)
+    for name, text in ({} if is_shared else linked_memories(soul)).items():
+        memory += f"\n\n# From the linked soul {name}\n\n{text}"
+    standing = add_standing_rules(page, soul, project, rules, "##", memory.strip())
     given = [choice.path for choice in standing.choices if choice.is_given]
     shown = {choice.path for choice in standing.choices if choice.form != Form.LEFT_OUT}
     shortened = {choice.path for choice in standing.choices if choice.form == Form.SHORTENED}

@@ -129,7 +129,7 @@ def refresh_index(workspace: Workspace, soul_name: str) -> None:
 
     with (
         suppress(BusyError),
-        Index(Soul(workspace, soul_name)) as index,
+        Index(Soul(workspace, soul_name), linked=True) as index,
         locked(index.path.with_suffix(".refreshing"), "The search index", wait=0),
     ):
         index.mend()

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 
+from harness.base.bundled import load_prompt
 from harness.base.errors import NotFoundError, UnreadableError
 from harness.base.project import Project, same_project
 from harness.base.secret_rules import secrets_by_rules
@@ -14,6 +15,8 @@ from harness.base.secrets import REDACTED, find_secrets, password_like, redact
 from harness.base.text import first_sentence, fold, shorten
 from harness.formats.entry import Entry, Scope, is_entry_path
 from harness.formats.places import Place
+from harness.harvester.linked import Links
+from harness.harvester.privacy import Borrowed, without
 from harness.harvester.stage_types import MAX_SHOWN, SCREEN, Judged, Screened, shown_text
 from harness.harvester.trust import was_told
 from harness.instance.evidence import Evidence, evidence_for, excerpt
@@ -32,6 +35,7 @@ from harness.language.sameness import Gists
 from harness.search.embedding import load_embedder
 from harness.search.index import Index
 from harness.search.similarity import Match, Pool
+from harness.soul.links import as_known_to, reached, split_name
 from harness.soul.proposals import Proposal, proposals
 from harness.soul.rejections import Rejection, rejections
 from harness.soul.soul import Soul
@@ -49,10 +53,11 @@ def screen_notes(notes: Sequence[Note], near: "Neighbourhood") -> tuple[list[Scr
     """In order of capture: the notes that need a judge, and those that do not."""
     for_judge, settled = [], []
     for item in map(near.screen.prepare, sorted(notes, key=lambda note: (note.captured, note.id))):
-        if item.remedy:
-            settled.append(Judged(item, [], _REMEDIES))
-        elif verdict := _without_judge(item.case, near):
+        own = None if item.remedy else _without_judge(item.case, near)
+        if verdict := own or near.links.without_judge(item):
             settled.append(Judged(item, [verdict], SCREEN))
+        elif item.remedy:
+            settled.append(Judged(item, [], _REMEDIES))
         else:
             for_judge.append(item)
     return for_judge, settled
@@ -82,6 +87,7 @@ class Screen:
         self._searched: set[str] = set()
         self._instances: set[str] = set()
         self._served: dict[str, frozenset[str]] = {}
+        self.borrowed = Borrowed()
         self._values_read = cache(values_read)
         self._with_root = cache(Project.with_root)
         self._search(text for note in notes for text in (note.text, note.stamp("heading")))
@@ -102,6 +108,9 @@ class Screen:
 
     def prepare(self, note: Note) -> Screened:
         evidence, secrets = self.look_around(note), self._secrets
+        if note.instance.id not in self._served:
+            self._served[note.instance.id] = _served_in_family(note.instance)
+        evidence = without(self.borrowed.among(self._served[note.instance.id], note.instance.workspace), evidence)
         if remedy := remedy_in(note):
             # Its evidence is in the note. The lines around it may hold a file's contents.
             evidence, remedy = Evidence(window=evidence.window), remedy.cleaned(lambda text: redact(text, secrets))
@@ -112,10 +121,6 @@ class Screen:
             clean = redact(line.text, secrets | (password_like(line.text) & withheld))
             return Line(line.offset, line.role, excerpt(clean, text), line.failed)
 
-        if note.instance.id not in self._served:
-            # What one of a family was given, it may have told the others.
-            kin = (each for each in family(note.instance) if each.soul == note.instance.soul)
-            self._served[note.instance.id] = frozenset(path for each in kin for path in each.served())
         case = Case(
             id=note.id,
             instance=note.instance.id,
@@ -142,6 +147,15 @@ class Screen:
         return frozenset(value for value in read if value not in said)
 
 
+def _served_in_family(instance: Instance) -> frozenset[str]:
+    """What one of a family was given, it may have told the others."""
+    soul = instance.soul
+    others = (each for each in family(instance) if each.id != instance.id)
+    names = {as_known_to(soul, path, each.soul) for each in others for path in each.served()}
+    readable = {"", *(reached(instance.workspace, soul) if names else ())}
+    return frozenset(instance.served() | {name for name in names if split_name(name)[0] in readable})
+
+
 class Neighbourhood:
     """What the soul already has near a note: entries, proposals, held notes and past rejections."""
 
@@ -149,6 +163,7 @@ class Neighbourhood:
         self.screen = screen
         self.soul = soul
         self.index = index
+        self.links = Links(soul, screen.borrowed)
         self._recurrence = _Recurrence(soul)
         self.rejections = {rejection.id: rejection for rejection in rejections(soul)}
         self.proposals: dict[str, Proposal] = {}
@@ -185,6 +200,7 @@ class Neighbourhood:
         entries = (self.entry(path) for path in dict.fromkeys(filter(None, [case.about, *paths])))
         found = [
             *(_of_entry(entry.path, entry, item) for entry in entries if entry and entry.active),
+            *self._near_linked(item),
             *self._near_proposals(item)[:_OTHERS],
             *self._near_held(item)[:_OTHERS],
             *map(_of_rejection, self._rejections_to_show(item)),
@@ -197,11 +213,12 @@ class Neighbourhood:
         notes = [held[0] for name in ids if name != by and (held := self.held.get(name))]
         for note in notes:
             self.screen.look_around(note)
-        return notes
+        # A commit quotes the notes that it confirms.
+        return [note for note in notes if not (self.links and self.screen.borrowed.quoted_in(self.screen.prepare(note)))]
 
     def entry(self, path: str) -> Entry | None:
         try:
-            return self.soul.entry(path) if is_entry_path(path) else None
+            return self.soul.entry(path) if is_entry_path(path) else self.links.entry(path)
         except (NotFoundError, UnreadableError):
             return None
 
@@ -226,6 +243,16 @@ class Neighbourhood:
             newest = sorted(self.rejections.values(), key=lambda rejection: rejection.entry.text("at"), reverse=True)
             shown |= {rejection.id: rejection for rejection in newest if rejection.applies_to(project)}
         return list(shown.values())[:_OTHERS]
+
+    def _near_linked(self, item: Screened) -> list[Neighbour]:
+        project = item.case.project
+        near = self.links.near(item.case.text, project)
+        advice = load_prompt("agents/recall/linked-neighbour.md", self.soul.workspace.root) if near else ""
+        return [
+            replace(_of_entry(entry.path, entry, item), reason=advice)
+            for entry in near
+            if not self.index.same_wording(entry.claim, project)
+        ]
 
     def _near_proposals(self, item: Screened) -> list[Neighbour]:
         near = (self.proposals.get(match.key) for match in _near(self._proposed, item.case.text))

@@ -176,9 +176,10 @@ class Committer:
             self._near.held.pop(held.id, None)
             ruling.results.append(merged)
 
-    def write_receipt(self, ledger: Ledger, judged: Judged, rulings: Sequence[Ruling]) -> None:
+    def write_receipt(self, ledger: Ledger, judged: Judged, rulings: Sequence[Ruling], linked: list[Result]) -> None:
+        """`linked` is what became of the verdicts that concern a linked soul."""
         item, project = judged.item, judged.item.case.project
-        results = [result for ruling in rulings for result in ruling.results or [_unwritten(ruling)]]
+        results = [result for ruling in rulings for result in ruling.results or [_unwritten(ruling)]] + linked
         if judged.fault:
             results.append(judged.result(Action.HOLD, f"Held by the gate: {judged.fault}."))
         receipt = receipt_for(item.note, judged.judge, results)

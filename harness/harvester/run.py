@@ -4,14 +4,16 @@ The stages are imported only once there is work, so that an idle harvest from cr
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
 from harness.base.config import Settings
 from harness.base.errors import ConflictError, SoulError, UnreadableError
 from harness.harvester.backlog import Backlog, add_judged_before, find_backlog, restore_receipts
-from harness.harvester.report import Report, save_last_harvest
+from harness.harvester.report import Report, receipt_for, save_last_harvest
 from harness.instance.instance import Instance
+from harness.instance.notes import Note
+from harness.instance.receipts import write_receipt
 from harness.judges.choice import EMBEDDED, JudgeChoice, choose_judge, judge_spec
 from harness.soul.soul import Soul
 from harness.store.transaction import has_unfinished_write, settle
@@ -62,8 +64,10 @@ def run_stages(
                     if note.id in committer.settled or not backlog.is_open(note):
                         continue
                     try:
+                        # What a linked soul holds already, or has to judge itself, goes no further.
+                        own, linked = near.links.sift(judged, dry_run=report.dry_run)
                         # 5. Gate: its second pass, under the lock, since the soul may have moved on.
-                        rulings = gate.admit(ledger, judged)
+                        rulings = gate.admit(ledger, own) if own else []
                         place_new_entries(ledger, rulings, sections)
                         for ruling in rulings:
                             gate.check(ledger, ruling)
@@ -72,7 +76,7 @@ def run_stages(
                                 # 7. Commit: or propose, where it waits for a person.
                                 committer.commit(ledger, ruling, draft, gate.why_it_waits(ruling, draft))
                                 gate.remember(ruling, draft)
-                        committer.write_receipt(ledger, judged, rulings)
+                        committer.write_receipt(ledger, judged, rulings, linked)
                     except OutdatedError:
                         docket.outdated.append(judged.item)
                     except (ConflictError, UnreadableError) as error:
@@ -119,6 +123,22 @@ def harvest(
     if not dry_run:
         save_last_harvest(soul, report)
     return report
+
+
+def settle_linked(soul: Soul, notes: Sequence[Note]) -> list[Note]:
+    """With no judge, settles the notes that dispute, repeat or quote a linked entry. Returns the others."""
+    from harness.harvester.cases import Screen
+    from harness.harvester.linked import Links
+    from harness.harvester.stage_types import SCREEN
+
+    screen, others = Screen(notes), []
+    with closing(Links(soul, screen.borrowed)) as links:
+        for note in notes:
+            if links.concern(note) and (results := links.by_code(screen.prepare(note))):
+                write_receipt(note.instance, note.path.name, receipt_for(note, SCREEN, results))
+            else:
+                others.append(note)
+    return others
 
 
 def harvest_if_idle(soul: Soul, settings: Settings) -> Report | None:
@@ -192,6 +212,7 @@ def _neighbourhood(soul: Soul, backlog: Backlog, report: Report) -> Iterator["Ne
         try:
             yield near
         finally:
+            near.links.close()
             report.pending = sum(note.id not in backlog.settled for note in backlog.notes)
     if any(result.commit for result in report.verdicts):
         soul.git.run("-c", "gc.autoDetach=false", "-c", "gc.packRefs=false", "gc", "--auto", "--quiet", check=False)

@@ -38,6 +38,7 @@ def capture(
     origin: str = Origin.AGENT,
     project: Project | None = None,
     durable: bool = True,
+    note_id: str = "",
     **stamps: object,
 ) -> str:
     """Writes the note and returns its id.
@@ -48,7 +49,7 @@ def capture(
     text = check_text(text)
     moment = clock.now()
     # The microseconds keep a burst of notes in order; the random part keeps processes apart.
-    note_id = f"{moment.astimezone(UTC):%Y%m%d-%H%M%S}-{moment.microsecond:05x}{os.urandom(3).hex()[:5]}"
+    note_id = note_id or f"{moment.astimezone(UTC):%Y%m%d-%H%M%S}-{moment.microsecond:05x}{os.urandom(3).hex()[:5]}"
     project = project or instance.project
     has_transcript = instance.transcript_path.exists()
     header = {

@@ -292,6 +292,13 @@ def recorded(instance: Instance, how: str) -> set[str]:
     return {str(use.get("path")) for use in read_uses(instance) if use.get("how") == how}
 
 
+def uses_of(instance: Instance, soul_name: str) -> list[dict[str, Any]]:
+    """Each `path` is as that soul knows it, so a use through a link counts for the soul that holds the entry."""
+    from harness.soul.links import as_known_to
+
+    return [use | {"path": as_known_to(soul_name, str(use.get("path")), instance.soul)} for use in read_uses(instance)]
+
+
 def read_uses(instance: Instance) -> list[dict[str, Any]]:
     try:
         return list(instance.uses())

@@ -40,7 +40,9 @@ def family(instance: Instance) -> list[Instance]:
     if not (ancestors(instance) or _ids(instance, "descendants")):
         return [instance]
     eldest = [*_existing(instance, ancestors(instance)), instance][0]
-    return [eldest, *descendants(eldest)]
+    members = [eldest, *descendants(eldest)]
+    # One that only takes the notes passed on to a linked soul is in no elder's list.
+    return members if any(each.id == instance.id for each in members) else [*members, instance]
 
 
 def record_heard(instance: Instance, speakers: Iterable[str]) -> None:

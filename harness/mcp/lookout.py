@@ -47,7 +47,7 @@ def _take_turn(soul: Soul, stopping: threading.Event) -> None:
 
 
 def _serve(soul: Soul, path: Path, stopping: threading.Event) -> None:
-    with Index(soul) as index, socket.socket(socket.AF_UNIX) as listener:
+    with Index(soul, linked=True) as index, socket.socket(socket.AF_UNIX) as listener:
         _warm_up(index)
         path.parent.chmod(0o700)
         # A socket's address has room for only about 100 bytes, and a thread may not change the folder.

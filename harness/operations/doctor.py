@@ -32,10 +32,12 @@ from harness.connect.opt_out import left_out_by
 from harness.intake.hosts import HOOK_WORDS, HOSTS
 from harness.judges.choice import choose_judge
 from harness.operations.connections import Connection, connection_of, is_connected
+from harness.operations.links import links
 from harness.operations.workspace import Selection
 from harness.providers.registry import default_model, open_model
 from harness.search import embedding
 from harness.soul.identity import parse_identity
+from harness.soul.links import routes
 from harness.soul.soul import Soul
 
 # The first whose rev-parse knows --end-of-options.
@@ -67,6 +69,9 @@ def findings(selected: Selection) -> Iterator[tuple[str, Finding]]:
         names = [selected.soul_name] if selected.soul_name else workspace.soul_names()
         souls = {name: _attempt(_soul, workspace, name) for name in names if with_souls}
         yield from ((f"soul {name}", finding) for name, finding in souls.items())
+        for name in (name for name, finding in souls.items() if finding.status != Health.FAIL):
+            if routes(workspace, name):
+                yield f"links {name}", _attempt(_links, Soul(workspace, name))
         chosen = selected.soul_name or workspace.default_soul()
         soul = Soul(workspace, chosen) if chosen in souls and souls[chosen].status != Health.FAIL else None
         settings = soul.settings if soul else partial(Settings, workspace)
@@ -140,6 +145,13 @@ def _soul(workspace: Workspace, name: str) -> Finding:
         hint = f"Mend them, or restore them with git in {soul.path}. The rest still works."
         return Finding(Health.WARN, detail, hint)
     return Finding(Health.OK, f"{count(len(entries), 'entry', 'entries')}, all readable")
+
+
+def _links(soul: Soul) -> Finding:
+    found = links(soul)
+    hints = " ".join(link.hint for link in found if link.hint)
+    detail = "Not all can be read:" if hints else "It also reads:"
+    return Finding(Health.WARN if hints else Health.OK, detail, hints, tuple(link.line for link in found))
 
 
 def _settings(settings: Settings) -> Finding:

@@ -30,9 +30,11 @@ def export(
     path = _destination(file, folder, soul)
     places = _skills_folders(skills_folder, file, folder, soul) if skills else []
     edit, brief = (plan_removal(path), None) if remove else plan_export(soul, project, path, budget)
+    if not remove and (linked := ", ".join(each.name for each in soul.linked())):
+        notices.warn(f"An export may be committed, so it leaves out what {soul.name} reads from {linked}.")
     if not dry_run:
         edit.apply()
-    names = [] if remove else skills_of(soul, project, is_shared=True)
+    names = {} if remove else skills_of(soul, project, is_shared=True)
     copies = {place: copy_skills(soul, names, place, dry_run=dry_run) for place in places}
     for place, made in copies.items():
         if not dry_run and any(copy.action == Effect.DELETED for copy in made):

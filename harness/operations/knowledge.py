@@ -1,5 +1,6 @@
 """Asking a soul what it knows. Whatever an instance is given is recorded, so that its echo is no new evidence."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from harness.base.config import Settings
@@ -8,6 +9,7 @@ from harness.base.project import Project
 from harness.instance.instance import Instance, Use, record_served
 from harness.search.database import Progress
 from harness.search.index import Hit, Index
+from harness.soul.links import split_name
 from harness.soul.soul import Soul
 
 if TYPE_CHECKING:
@@ -24,7 +26,7 @@ def recall(
     instance: Instance | None = None,
     progress: Progress | None = None,
 ) -> list[Hit]:
-    with Index(soul, progress) as index:
+    with Index(soul, progress, linked=True) as index:
         hits = index.search(query, project, k, lexical=lexical)
     if instance:
         record_served(instance, [hit.path for hit in hits], Use.LISTED)
@@ -52,6 +54,12 @@ def feedback(
 
     instance = instance or Instance.inbox(soul.workspace, soul.name)
     entry, note = give_feedback(soul, instance, project, path, helped, why)
+    if note and split_name(entry.path)[0]:
+        from harness.harvester.run import settle_linked
+        from harness.instance.notes import read_note
+
+        with suppress(OSError):  # In a run's sandbox, the next harvest passes it on.
+            settle_linked(soul, [read_note(instance, f"{note}.md")])
     return instance, entry.path, note or None
 
 
@@ -62,4 +70,8 @@ def reindex(soul: Soul, progress: Progress) -> dict[str, Any]:
             raise SoulError(f"The index cannot be saved in {index.path.parent}.", "Check its permissions and space.")
         index.embed()
         entries = sum(index.counts().values())
-        return {"entries": entries, "vectors": entries - index.backlog(), "path": str(index.path)}
+        facts = {"entries": entries, "vectors": entries - index.backlog(), "path": str(index.path)}
+    # A search goes by words for as long as any linked soul lacks its vectors.
+    with Index(soul, progress, linked=True) as index:
+        index.embed()
+    return facts

@@ -19,7 +19,8 @@ from harness.search.index import Hit, Index, description_of, full_text
 from harness.search.shelf import SHORT_ENTRY as SHORT_ENTRY
 from harness.search.shelf import doubt_line, spell
 from harness.soul.anchors import doubts
-from harness.soul.soul import Soul
+from harness.soul.links import linked_name, split_name
+from harness.soul.soul import Soul, as_named
 
 
 class Form(StrEnum):
@@ -55,10 +56,26 @@ def wording(soul: Soul, name: str, **values: object) -> str:
     return load_prompt(f"agents/recall/{name}.md", soul.workspace.root, **values)
 
 
+def about_links(soul: Soul) -> str:
+    """Empty for a soul with none."""
+    prefixes = " or ".join(f"`{linked_name(each.name, '')}`" for each in soul.linked())
+    return prefixes and wording(soul, "linked", prefixes=prefixes)
+
+
 def locate(soul: Soul, given: str) -> str:
-    """The path in the soul that is meant by a path, a link from another entry, or a skill's name."""
-    root = real_path(soul.path)
-    given = given.strip().removeprefix(f"{soul.path}/").partition("#")[0] if "\0" not in given else ""
+    """What is meant by a path, a link from another entry, or a skill's name. The nearest soul that has it gets it."""
+    wanted = given.strip().partition("#")[0] if "\0" not in given else ""
+    other, path = split_name(wanted)
+    souls = {"": soul} | {each.name: each for each in soul.linked()}
+    tries = [(name, wanted) for name in souls]
+    for name, each in [(other, path), *tries] if other and other in souls else tries:
+        if found := _locate(souls[name], each):
+            return linked_name(name, found)
+    raise NotFoundError(f"The soul {soul.name} has no entry {one_line(given, 200)!r}.", "Search with `recall`.")
+
+
+def _locate(soul: Soul, given: str) -> str:
+    root, given = real_path(soul.path), given.removeprefix(f"{soul.path}/")
     name = posixpath.normpath(given.lstrip("/") or ".")
     in_sections = (f"knowledge/{section}/{name}.md" for section in soul.sections())
     for guess in (name, f"knowledge/{name}", f"{name}.md", f"knowledge/{name}.md", f"skills/{name}", *in_sections):
@@ -67,22 +84,23 @@ def locate(soul: Soul, given: str) -> str:
         path = file.relative_to(root).as_posix()
         if path.partition("/")[0] in ("knowledge", "skills") and os.path.exists(file):
             return f"{path}/SKILL.md" if is_entry_path(f"{path}/SKILL.md") and path.startswith("skills/") else path
-    raise NotFoundError(f"The soul {soul.name} has no entry {one_line(given, 200)!r}.", "Search with `recall`.")
+    return ""
 
 
 def servable(soul: Soul, path: str, project: Project | None, *, with_manual: bool = False) -> Entry:
     """The entry, unless it is superseded, retired, another project's, half merged, or a skill for a person only."""
-    if not is_entry_path(path) or is_generated(path.lower()):
+    own_path = split_name(path)[1]
+    if not is_entry_path(own_path) or is_generated(own_path.lower()):
         raise NotFoundError(f"{path} is not a concept or a skill.", "Search with `recall`.")
     text = soul.read(path)
     if has_conflict_markers(text):
         raise UnreadableError(f"{path} holds an unresolved merge conflict.", "A person has to resolve it.")
-    entry = parse_entry(path, text)
+    entry = as_named(path, parse_entry(own_path, text))
     if not entry.applies_to(project):
         raise NotFoundError(f"{path} belongs to another project.", "Search with `recall` for what applies here.")
     if not entry.active:
         raise NotFoundError(f"{path} has been superseded or retired.", "Find the current entry with `recall`.")
-    if entry.is_skill and not with_manual and skill_keys.is_manual(entry, (soul.path / path).parent):
+    if entry.is_skill and not with_manual and skill_keys.is_manual(entry, soul.place(path).parent):
         raise only_for_a_person(entry.name)
     return entry
 
@@ -129,7 +147,12 @@ def bullets(soul: Soul, entry: Entry, project: Project | None) -> Bullets:
         claim = entry.claim.removeprefix("# ").strip().replace("\n", "\n  ").replace("\n  \n", "\n")
         # After a closing fence, nothing else may stand on the line.
         claim += "\n " if claim.endswith("```") else ""
-        texts = [f"{claim} ({entry.path})", claim, f"{summary} ({entry.path}, shortened)"]
+        holder = split_name(entry.path)[0]
+        texts = [
+            f"{claim} ({entry.path})",
+            f"{claim} (from {holder})" if holder else claim,
+            f"{summary} ({entry.path}, shortened)",
+        ]
     doubt = doubt_line(soul.workspace, doubts(entry, project, clock.today()))
     return Bullets(*(printable(f"- {text} {doubt}".rstrip()) for text in texts))
 

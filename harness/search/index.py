@@ -33,8 +33,9 @@ from harness.search.database import (
     overall_stamp,
 )
 from harness.search.embedding import load_embedder, unavailable_reason
+from harness.search.library import Library
 from harness.search.ranking import Likeness, Query, parse_query
-from harness.search.reader import FEW_SPARE, SPARE, Reader
+from harness.search.reader import FEW_SPARE, SPARE, ByMeaning, Reader
 from harness.search.reader import Hit as Hit
 from harness.search.shelf import Shelf, text_hash
 from harness.search.words import is_latin, terms
@@ -72,14 +73,17 @@ _threads: dict[Path, threading.Thread] = {}
 class Index:
     """Fresh at its first use and after each commit. `refresh` also sees edits by hand. Threads may share one.
 
-    A skill that only a person may invoke is found only `with_manual`, and by a harvest.
+    A skill that only a person may invoke is found only `with_manual`, and by a harvest. With `linked`, which
+    is for whatever serves an agent, searches and listings take in the souls that this one is linked to.
     """
 
-    def __init__(self, soul: Soul, progress: Progress | None = None) -> None:
+    def __init__(self, soul: Soul, progress: Progress | None = None, *, linked: bool = False) -> None:
         self.soul = soul
         self.path = database_path(soul.workspace, soul.name)
         self.in_memory = False
         self._progress = progress
+        self._follows_links = linked
+        self._linked: dict[str, Index] = {}
         self._lock = threading.RLock()
         self._database: Database | None = None
         self._reader: Reader | None = None
@@ -97,11 +101,14 @@ class Index:
             if self._database:
                 self._database.sql.close()
             self._database = self._reader = None
+            for index in self._linked.values():
+                index.close()
 
     def refresh(self) -> None:
-        with self._lock:
-            self._reader = None
-            self._using(lambda reader: None)
+        for index in self._members().values():
+            with index._lock:
+                index._reader = None
+                index._using(lambda reader: None)
 
     def rebuild(self) -> None:
         self.close()
@@ -110,8 +117,9 @@ class Index:
 
     def mend(self) -> None:
         """Brings it up to date, and looks for damage that only some queries would meet."""
-        if self._using(lambda reader: reader.database.value("PRAGMA quick_check(1)")) != "ok":
-            self.rebuild()
+        for index in self._members().values():
+            if index._using(lambda reader: reader.database.value("PRAGMA quick_check(1)")) != "ok":
+                index.rebuild()
 
     def search(
         self, query: str, project: Project | None, k: int = 5, *, lexical: bool = False, with_manual: bool = False
@@ -136,8 +144,9 @@ class Index:
     def of_kind(
         self, kind: EntryKind, project: Project | None, limit: int = -1, *, with_manual: bool = False
     ) -> list[Hit]:
-        """Newest first."""
-        return self._listed(project, f"kind = ? {_NEWEST_FIRST}", kind, limit, with_manual=with_manual)
+        """Newest first, and the soul's own before any linked one's."""
+        hits = self._listed(project, f"kind = ? {_NEWEST_FIRST}", kind, limit, with_manual=with_manual)
+        return hits if limit < 0 else hits[:limit]
 
     def rules(self, project: Project | None) -> list[Hit]:
         """Pinned entries, then preferences, each newest first."""
@@ -146,7 +155,8 @@ class Index:
 
     def newest(self, project: Project | None, limit: int) -> list[Hit]:
         """Lessons, decisions and state."""
-        return self._listed(project, f"kind NOT IN ('skill', 'preference') {_NEWEST_FIRST}", limit)
+        hits = self._listed(project, f"kind NOT IN ('skill', 'preference') {_NEWEST_FIRST}", limit)
+        return sorted(hits, key=lambda hit: hit.written, reverse=True)[:limit]
 
     def everything(self, project: Project | None, *, with_manual: bool = False) -> list[Hit]:
         return self._listed(project, f"true {_NEWEST_FIRST}", -1, with_manual=with_manual)
@@ -157,7 +167,7 @@ class Index:
 
     def remedies(self) -> dict[str, Remedy]:
         """Of every project's active entries that store one, by path."""
-        hits = self._using(lambda reader: reader.select("remedy != ''"))
+        hits = self._library().select("remedy != ''")
         return {hit.path: remedy for hit in hits if (remedy := Remedy.from_dict(hit.fields["remedy"]))}
 
     def titles(self) -> dict[str, str]:
@@ -172,25 +182,43 @@ class Index:
 
     def counts(self, project: Project | None = None) -> dict[str, int]:
         """Active entries by section: those that apply to the project, or with None those of every project."""
-        return self._using(lambda reader: reader.counts(project))
+        return self._library().counts(project)
 
     def on_shelf(self, action: Callable[[Shelf], T]) -> T:
-        return self._using(lambda reader: action(Shelf(reader, self.soul.workspace, self.soul.name)))
+        return action(Shelf(self._library(), self.soul.workspace, self.soul.name))
+
+    def reading(self, action: Callable[[Database], T]) -> T:
+        """For a pass over the whole of the soul's own index."""
+        return self._using(lambda reader: action(reader.database))
 
     def is_outdated(self) -> bool:
         """Whether the files or the database have changed, in a way that a search would not notice."""
-        state = overall_stamp(self.soul.path)
-        return self._using(
-            lambda reader: not reader.database.reflects(state) or _version(reader.database) != self._seen_version
-        )
+        return any(index._using(index._is_behind) for index in self._members().values())
 
     def backlog(self) -> int:
         """How many entries have no vector yet."""
-        return int(self._using(lambda reader: reader.database.value("SELECT count(*) FROM backlog")))
+        return sum(index._using(_backlog) for index in self._members().values())
 
     def embed(self, seconds: float | None = None) -> int:
         """Gives entries their vectors, if the model is there, for about this long. Returns how many got theirs."""
+        return sum(index._embed_own(seconds) for index in self._members().values())
+
+    def _embed_own(self, seconds: float | None) -> int:
         return self._using(lambda reader: self._embed(reader.database, seconds, self._progress))
+
+    def _is_behind(self, reader: Reader) -> bool:
+        is_current = reader.database.reflects(overall_stamp(self.soul.path))
+        return not is_current or _version(reader.database) != self._seen_version
+
+    def _members(self) -> "dict[str, Index]":
+        """As the links are now, so that a server that lives for days sees one come or go."""
+        members = {"": self}
+        for soul in self.soul.linked() if self._follows_links else ():
+            members[soul.name] = self._linked.setdefault(soul.name, Index(soul, self._progress))
+        return members
+
+    def _library(self) -> Library:
+        return Library({name: index._using for name, index in self._members().items()})
 
     def _using(self, action: Callable[[Reader], T]) -> T:
         """A cache that fails is built again, and if it fails again, it is kept in memory."""
@@ -223,7 +251,7 @@ class Index:
     def _listed(
         self, project: Project | None, condition: str, *parameters: object, with_manual: bool = False
     ) -> list[Hit]:
-        return self._using(lambda reader: reader.listed(project, condition, *parameters, with_manual=with_manual))
+        return self._library().listed(project, condition, *parameters, with_manual=with_manual)
 
     def _search(
         self,
@@ -235,13 +263,13 @@ class Index:
         with_manual: bool = False,
     ) -> list[Hit]:
         embedded, spare = (query._replace(clauses={}), FEW_SPARE) if is_quick else (query, SPARE)
+        # Scores by words and by meaning do not compare, so all souls are searched in one way.
+        by_words = lexical or not is_latin(query.text) or self.backlog() > SMALL_BACKLOG
 
-        def search(reader: Reader) -> list[Hit]:
-            by_words = lexical or not is_latin(query.text) or self.backlog() > SMALL_BACKLOG
-            by_meaning = None if by_words else partial(self._like, reader.database, embedded)
-            return reader.search(query, project, k, by_meaning, spare, with_manual=with_manual)
+        def by_meaning(name: str) -> ByMeaning | None:
+            return None if by_words else partial(self._linked.get(name, self)._like, embedded)
 
-        return self._using(search)
+        return self._library().search(query, project, k, spare, by_meaning, with_manual=with_manual)
 
     def _embed(self, database: Database, seconds: float | None, progress: Progress | None) -> int:
         if not database.value("SELECT 1 FROM backlog") or not (embedder := load_embedder()):
@@ -252,7 +280,7 @@ class Index:
         return embed_backlog(database, embedder, seconds, progress)
 
     def _like(
-        self, database: Database, query: Query, among: list[int], hidden: set[int], nearest: int
+        self, query: Query, database: Database, among: list[int], hidden: set[int], nearest: int
     ) -> dict[int, Likeness]:
         if not (embedder := load_embedder()):
             _say_once(database, unavailable_reason())
@@ -262,6 +290,10 @@ class Index:
         self._embed(database, _BACKLOG_SECONDS, None)
         self._matrix = self._matrix or Matrix(database)
         return self._matrix.compare(embedder, query, among, hidden, nearest)
+
+
+def _backlog(reader: Reader) -> int:
+    return int(reader.database.value("SELECT count(*) FROM backlog"))
 
 
 def _say_once(database: Database, reason: str) -> None:
@@ -412,7 +444,7 @@ def embed_in_background(soul: Soul) -> None:
     """Returns at once. The work is saved as it goes and stops with the process; the next run takes it up."""
     if soul.path in _threads and _threads[soul.path].is_alive():
         return
-    with Index(soul) as index:
+    with Index(soul, linked=True) as index:
         if index.backlog() <= SMALL_BACKLOG:
             return
     _threads[soul.path] = threading.Thread(target=_work, args=(soul,), daemon=True)
@@ -423,7 +455,7 @@ def _work(soul: Soul) -> None:
     # RuntimeError: no new threads start once the interpreter is closing.
     with (
         suppress(SoulError, OSError, RuntimeError),
-        Index(soul) as index,
+        Index(soul, linked=True) as index,
         locked(index.path.with_suffix(".embedding"), "Embedding", wait=0),
     ):
         while not _stopping.is_set() and index.embed(seconds=0):

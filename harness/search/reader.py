@@ -2,22 +2,21 @@
 
 import json
 import os
-import sqlite3
 from collections import Counter
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from harness.base import clock
 from harness.base.project import Project, is_served, machine_of
-from harness.base.workspace import Workspace
-from harness.search.database import MANUAL, Database, database_path, overall_stamp
-from harness.search.ranking import Candidate, Likeness, Query, Score, Statistics, parse_query, rank
+from harness.search.database import MANUAL, Database
+from harness.search.ranking import Candidate, Likeness, Query, Score, Statistics
 
-# Given the ids that words found, the ids to stay hidden, and how many more to find: the likeness of each.
-ByMeaning = Callable[[list[int], set[int], int], dict[int, Likeness]]
+T = TypeVar("T")
+
+# Given the index, the ids that words found, the ids to stay hidden, and how many more to find: the likeness of each.
+ByMeaning = Callable[[Database, list[int], set[int], int], dict[int, Likeness]]
 
 # How many more candidates than results are weighed. Few do where only a close match is wanted, as it is never far down.
 SPARE, FEW_SPARE = 40, 8
@@ -25,7 +24,7 @@ _MOST_RESULTS = 1_000_000
 _MOST_TERMS = 96
 # For each spare candidate, how many mentions of the query's words may be read.
 _MENTIONS_EACH = 125
-_HIT_COLUMNS = "path, entries.title, description, kind, section, scope, perishable, remedy"
+_HIT_COLUMNS = "path, entries.title, description, kind, section, scope, perishable, remedy, written, wording"
 _EACH = "(SELECT value FROM json_each(?))"
 _IN_SCOPES = f"SELECT id FROM entries WHERE active AND scope IN {_EACH}"
 
@@ -47,6 +46,11 @@ class Hit(NamedTuple):
     meaning: float | None = None
     # What the shared words come to, however short the query. No single word reaches 1.
     weight: float = 0.0
+    written: str = ""
+    # The same for two entries that make one claim word for word.
+    wording: str = ""
+    # The linked soul that holds it, whose name also stands before the path.
+    soul: str = ""
 
     @property
     def is_pinned(self) -> bool:
@@ -65,6 +69,11 @@ class Hit(NamedTuple):
         return doubts_in(self.fields, self.owner, project, clock.today())
 
 
+class Found(NamedTuple):
+    hit: Hit
+    candidate: Candidate
+
+
 class Reader:
     """It remembers what it has counted, so make a new one when the index changes."""
 
@@ -72,20 +81,25 @@ class Reader:
         self.database = database
         self._sql = database.sql
         self._own: dict[Project | None, list[str]] = {}
+        self._wordings: dict[Project | None, dict[str, str]] = {}
 
-    def search(
+    def use(self, action: "Callable[[Reader], T]") -> T:
+        """As a member of a library, where nothing is to be mended."""
+        return action(self)
+
+    def candidates(
         self,
         query: Query,
         project: Project | None,
-        k: int,
-        by_meaning: ByMeaning | None = None,
-        spare: int = SPARE,
-        *,
-        with_manual: bool = False,
-    ) -> list[Hit]:
-        if not self._groups or not query.terms or k < 1:
-            return []
-        k = min(k, _MOST_RESULTS)
+        wanted: int,
+        spare: int,
+        by_meaning: ByMeaning | None,
+        with_manual: bool,
+    ) -> tuple[list[Found], Statistics]:
+        """What may answer the query, and what ranking has to know of the whole index."""
+        if not self._groups:
+            return [], Statistics(0, 0, {})
+        k = min(wanted, _MOST_RESULTS)
         own = self._own_scopes(project, with_manual)
         foreign = json.dumps(list({scope for scope, *_ in self._groups}.difference(own)))
         holders = self.holders(query.terms)
@@ -93,22 +107,26 @@ class Reader:
         likeness = {}
         if by_meaning:
             hidden = {number for (number,) in self._sql.execute(_IN_SCOPES, (foreign,))}
-            likeness = by_meaning(numbers, hidden, spare + k)
+            likeness = by_meaning(self.database, numbers, hidden, spare + k)
         # Scope is checked again on the way out: another process may have indexed a new project's entry meanwhile.
         rows = self._sql.execute(
-            f"SELECT id, words.title, summary, body, written, {_HIT_COLUMNS} FROM entries"
+            f"SELECT id, words.title, summary, body, {_HIT_COLUMNS} FROM entries"
             f" JOIN words ON words.rowid = id WHERE id IN {_EACH} AND +scope IN {_EACH}",
             (json.dumps([*numbers, *likeness]), json.dumps(own)),
         ).fetchall()
-        candidates = {
-            number: Candidate(title.split(), summary.split(), body.split(), likeness.get(number))
-            for number, title, summary, body, *_ in rows
-        }
+        found = [
+            Found(_hit(row), Candidate(title.split(), summary.split(), body.split(), likeness.get(number)))
+            for number, title, summary, body, *row in rows
+        ]
         entries, volume = sum(group[2] for group in self._groups), sum(group[3] for group in self._groups)
-        scores = rank(query, candidates, Statistics(entries, volume, holders))
-        # Among equals, the newer entry comes first.
-        best = sorted((row for row in rows if row[0] in scores), key=lambda row: (scores[row[0]].value, row[4]))
-        return [_hit(row[5:], scores[row[0]]) for row in reversed(best[-k:])]
+        return found, Statistics(entries, volume, holders)
+
+    def wordings(self, project: Project | None) -> dict[str, str]:
+        """Of the entries that apply to the project, each with its section."""
+        if project not in self._wordings:
+            query = f"SELECT wording, section FROM entries WHERE active AND +scope IN {_EACH}"
+            self._wordings[project] = dict(self._sql.execute(query, (json.dumps(self._own_scopes(project)),)))
+        return self._wordings[project]
 
     def holders(self, terms: list[str]) -> dict[str, int]:
         """How many entries hold each term, for those that any does."""
@@ -172,24 +190,14 @@ class Reader:
         return numbers
 
 
-def _hit(row: tuple[Any, ...], score: Score | tuple[()] = ()) -> Hit:
-    path, title, description, kind, section, scope, perishable, remedy = row
+def _hit(row: Sequence[Any]) -> Hit:
+    path, title, description, kind, section, scope, perishable, remedy, written, wording = row
     scope = scope.removeprefix(MANUAL)
     fields = json.loads(perishable or "{}") | ({"scope": "project", "project": json.loads(scope)} if scope else {})
     fields |= {"remedy": json.loads(remedy)} if remedy else {}
-    return Hit(os.fsdecode(path), title, description, kind, section, fields, *score)
+    return Hit(os.fsdecode(path), title, description, kind, section, fields, written=written, wording=wording)
 
 
-def search_if_fresh(workspace: Workspace, soul_name: str, query: str, project: Project, k: int) -> list[Hit] | None:
-    """Opens no soul, which costs more than the search. None where anything is amiss, which `Index` can deal with."""
-    path = database_path(workspace, soul_name)
-    if not path.exists():
-        return None
-    try:
-        database = Database(path)
-        with closing(database.sql):
-            if database.problems() or not database.reflects(overall_stamp(workspace.soul_path(soul_name))):
-                return None
-            return Reader(database).search(parse_query(query), project, k)
-    except (sqlite3.DatabaseError, OSError, ValueError):
-        return None
+def scored(hit: Hit, score: Score) -> Hit:
+    value, relevant, matched, meaning, weight = score
+    return hit._replace(score=value, relevant=relevant, matched=matched, meaning=meaning, weight=weight)

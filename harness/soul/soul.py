@@ -13,8 +13,9 @@ from harness.base.errors import ConflictError, NotFoundError, SoulError, Unreada
 from harness.base.files import inside, read_text
 from harness.base.git import Git
 from harness.base.workspace import Workspace
-from harness.formats.entry import Entry, is_entry_path
+from harness.formats.entry import Entry, is_entry_path, is_skill_path, section_of
 from harness.formats.interface import KnowledgeFormat, knowledge_format, parse_entry
+from harness.soul import links
 from harness.soul.identity import DEFAULT_TEMPLATE, Identity, identity_text, parse_identity, template_names
 
 BRANCH = "refs/heads/main"
@@ -32,6 +33,27 @@ _UNFINISHED = {
 }
 
 
+class LinkedEntry(Entry):
+    """A linked soul's entry as its reader knows it: that soul's name stands before its path and its name."""
+
+    @property
+    def is_skill(self) -> bool:
+        return is_skill_path(links.split_name(self.path)[1])
+
+    @property
+    def section(self) -> str:
+        return section_of(links.split_name(self.path)[1])
+
+    @property
+    def name(self) -> str:
+        holder, path = links.split_name(self.path)
+        return links.linked_name(holder, Entry(path).name)
+
+
+def as_named(name: str, entry: Entry) -> Entry:
+    return entry if name == entry.path else LinkedEntry(name, entry.fields, entry.body, entry.problem)
+
+
 class Soul:
     def __init__(self, workspace: Workspace, name: str) -> None:
         self.workspace = workspace
@@ -39,6 +61,7 @@ class Soul:
         self.path = workspace.soul_path(name)
         self.git = Git(self.path)
         self._identity: tuple[str, Identity] | None = None
+        self._opened: dict[str, Soul] = {}
         if not self.path.is_dir():
             raise workspace.no_such_soul(name)
         self.identity()  # Refuses a newer format before anything else is read.
@@ -87,13 +110,58 @@ class Soul:
     def format(self) -> KnowledgeFormat:
         return knowledge_format(str(self.identity().settings.get("knowledge_format") or "okf"))
 
+    def routes(self) -> list[links.Route]:
+        """Its links and theirs, as they are now, with what is wrong with each."""
+        return [self._tried(route) for route in links.routes(self.workspace, self.name)]
+
+    def linked(self) -> "list[Soul]":
+        """The souls that it reads, nearest first. One that cannot be read is named in a warning."""
+        routes = self.routes()
+        for problem in (route.problem for route in routes if route.problem):
+            notices.warn(problem)
+        return [self._opened[route.name] for route in routes if not (route.problem or route.is_circle)]
+
+    def _tried(self, route: links.Route) -> links.Route:
+        if route.problem or route.is_circle:
+            return route
+        try:
+            os.listdir(self.workspace.soul_path(route.name))
+            if route.name in self._opened:
+                self._opened[route.name].identity()
+            else:
+                self._opened[route.name] = Soul(self.workspace, route.name)
+        except (SoulError, OSError) as error:
+            cause = error.message if isinstance(error, SoulError) else f"{error.filename}: {error.strerror}."
+            hint = f"Mend it, or run `soul unlink {route.name} -s {route.souls[-2]}`."
+            return route._replace(problem=UnreadableError(f"The linked soul {route.name} is left out. {cause}", hint))
+        return route
+
+    def holder(self, name: str) -> "tuple[Soul, str]":
+        """The soul that has the file, and its path there. Only `dev:PATH` is another's, and only by a link."""
+        other, path = links.split_name(name)
+        if not other or other == self.name:
+            return self, path
+        if soul := next((each for each in self.linked() if each.name == other), None):
+            return soul, path
+        raise NotFoundError(f"The soul {self.name} is not linked to {other}.", "`soul link` lists its links.")
+
+    def place(self, name: str) -> Path:
+        """Where a file is, be it its own or a linked soul's."""
+        holder, path = self.holder(name)
+        return holder.path / path
+
     def read(self, path: str) -> str:
-        """A file of the soul, by its path relative to the soul."""
+        """A file of the soul by its relative path, or one of a linked soul's knowledge and skills by its name."""
+        holder, path = self.holder(path)
+        return holder._read(path, is_linked=holder is not self)
+
+    def _read(self, path: str, *, is_linked: bool) -> str:
         try:
             resolved = inside(self.path, path)
         except SoulError as error:
             raise UnreadableError(error.message, error.hint) from None
-        if ".git" not in resolved.relative_to(os.path.realpath(self.path)).parts:
+        parts = resolved.relative_to(os.path.realpath(self.path)).parts
+        if ".git" not in parts and (not is_linked or parts[:1] in (("knowledge",), ("skills",))):
             try:
                 return read_text(resolved)
             except FileNotFoundError:
@@ -111,7 +179,7 @@ class Soul:
             return ""
 
     def entry(self, path: str) -> Entry:
-        return parse_entry(path, self.read(path))
+        return as_named(path, parse_entry(links.split_name(path)[1], self.read(path)))
 
     def entry_files(self) -> Iterator[tuple[str, os.DirEntry[str]]]:
         """Every concept and skill file, with its path relative to the soul. Symlinks are not followed."""
@@ -212,6 +280,12 @@ def path_in(soul: Soul, name: str) -> str:
 
     What fits no file is returned as it is, since history may still know it.
     """
+    other, path = links.split_name(name)
+    if other in links.reached(soul.workspace, soul.name):
+        raise UsageError(
+            f"{name} belongs to the linked soul {other}, which is only read through the link.",
+            f"Name it as {path}, with `-s {other}`.",
+        )
     root, given = Path(os.path.realpath(soul.path)), Path(os.path.realpath(name.replace("\0", "")))
     if given != root and given.is_relative_to(root) and os.path.exists(given):
         name = str(given.relative_to(root))

@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from harness.agent.system_prompt import memory_text
+from harness.base import notices
 from harness.base.errors import ConflictError, UsageError
 from harness.base.files import real_path, write_atomic
 from harness.base.git import REPOSITORY_VARIABLES, Git
@@ -60,6 +61,8 @@ class Arms:
 
 def make_arms(soul: Soul, revisions: Sequence[str], scratch: Path) -> Arms:
     commits = _newest_first(soul, revisions)
+    if linked := ", ".join(each.name for each in soul.linked()):
+        notices.warn(f"A trial measures {soul.name} alone, so neither arm reads from {linked}.")
     # The folders' names tell an agent nothing of which arm it is in.
     full = _copy_of(soul, scratch / "a")
     reduced = _copy_of(full, scratch / "b")

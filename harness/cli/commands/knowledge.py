@@ -14,6 +14,7 @@ from harness.cli.quick.recall import show_hits
 from harness.cli.views.indexing import catch_up, show_indexing
 from harness.operations import knowledge
 from harness.search.embedding import unavailable_reason
+from harness.soul.links import split_name
 
 if TYPE_CHECKING:
     from harness.agent.system_prompt import Prompt
@@ -88,6 +89,8 @@ def feedback(context: Context, path: str, words: tuple[str, ...], helped: bool |
         context.soul, context.project, path, helped, " ".join(words), context.instance
     )
     how = f"was wrong. `soul harvest` judges the note, {note}" if note else "helped"
+    if note and (holder := split_name(path)[0]):
+        how = f"was wrong. The note, {note}, goes to {holder}, and `soul harvest -s {holder}` judges it"
     facts = {"path": path, "helped": helped, "note": note, "instance": instance.id}
     context.answer(facts, f"Recorded that {path} {how}.")
 

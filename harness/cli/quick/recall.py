@@ -15,7 +15,8 @@ from harness.base.workspace import Workspace
 from harness.cli.failures import report_failure
 from harness.cli.quick.arguments import parse
 from harness.instance.instance import Instance, Use, record_served
-from harness.search.reader import Hit, search_if_fresh
+from harness.search.library import search_if_fresh
+from harness.search.reader import Hit
 
 _BOLD, _DIM, _YELLOW = 1, 2, 33
 
@@ -60,6 +61,7 @@ def show_hits(query: str, hits: list[Hit], project: Project, *, as_json: bool) -
 
 def _as_dict(hit: Hit, reasons: list[str]) -> dict[str, object]:
     facts = {"path": hit.path, "title": hit.title, "description": hit.description, "kind": hit.kind}
+    facts |= {"linked_soul": hit.soul} if hit.soul else {}
     return facts | {"score": round(hit.score, 4), "relevant": hit.relevant, "stale": bool(reasons), "doubts": reasons}
 
 

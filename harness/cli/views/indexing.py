@@ -28,7 +28,7 @@ def catch_up(soul: Soul) -> None:
     """Works on a large backlog of vectors for a moment, and says so where words have to serve meanwhile."""
     from harness.search.embedding import load_embedder
 
-    with Index(soul, show_indexing) as index:
+    with Index(soul, show_indexing, linked=True) as index:
         if (backlog := index.backlog()) <= SMALL_BACKLOG or not load_embedder():
             return
         if backlog <= _HOPELESS_BACKLOG:
