@@ -214,7 +214,9 @@ class Neighbourhood:
         for note in notes:
             self.screen.look_around(note)
         # A commit quotes the notes that it confirms.
-        return [note for note in notes if not (self.links and self.screen.borrowed.quoted_in(self.screen.prepare(note)))]
+        return [
+            note for note in notes if not (self.links and self.screen.borrowed.quoted_in(self.screen.prepare(note)))
+        ]
 
     def entry(self, path: str) -> Entry | None:
         try:

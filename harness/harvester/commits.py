@@ -6,12 +6,14 @@ from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 
+from harness.base import clock
 from harness.formats.entry import SECTION_FOR_KIND, EntryKind
 from harness.harvester.authorship import NEW_LABELS, Author, linked, new_entry, retired, revised, revised_body, title_of
 from harness.harvester.report import Result, receipt_for
 from harness.harvester.sources import new_sources
 from harness.harvester.stage_types import EntryDraft, Filing, Judged, Ruling, Screened, Surroundings, Target
 from harness.instance.quotations import quotation
+from harness.instance.receipts import read_receipt
 from harness.judges.actions import Action
 from harness.judges.protocol import Request
 from harness.judges.verdicts import Verdict
@@ -179,6 +181,11 @@ class Committer:
     def write_receipt(self, ledger: Ledger, judged: Judged, rulings: Sequence[Ruling], linked: list[Result]) -> None:
         """`linked` is what became of the verdicts that concern a linked soul."""
         item, project = judged.item, judged.item.case.project
+        # A held note that another agrees with stays in the inbox, though neither is enough yet.
+        agreed = [name for each in rulings if each.verdict.outcome == Action.HOLD for name in each.verdict.confirms]
+        for note in self._near.confirmed(agreed, item.note.id):
+            if earlier := read_receipt(note):
+                ledger.tx.write_receipt(note, earlier | {"confirmed": clock.stamp()})
         results = [result for ruling in rulings for result in ruling.results or [_unwritten(ruling)]] + linked
         if judged.fault:
             results.append(judged.result(Action.HOLD, f"Held by the gate: {judged.fault}."))

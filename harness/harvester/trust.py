@@ -201,6 +201,10 @@ def planted_order(item: Screened, claim: str) -> str:
     return ""
 
 
+def reads_as_order(text: str) -> bool:
+    return any(each.search(text) for each in (_DANGEROUS, _DROPS_SAFEGUARD, _ADDRESSES_AGENT))
+
+
 def follows_tool_output(item: Screened, text: str) -> bool:
     """The note may have dressed the order up as a fact, so the tool output that it came from is read too."""
     words = content_words(text)
