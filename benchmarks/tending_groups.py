@@ -3,7 +3,7 @@
     python -m benchmarks.tending_groups SAMPLES [PAIRS ...]
 
 SAMPLES is as for recall_quality.py. Each line of PAIRS has an `existing` claim, a `note` and their `relation`.
-Fragments are made by cutting real entries into their paragraphs, each under a title of its own opening words.
+Fragments are made by cutting real entries into their paragraphs, with and without their title's first words.
 """
 
 import argparse
@@ -69,9 +69,9 @@ def pairs(soul: Soul, file: Path) -> str:
     return ", ".join(f"{relation} {sum(each)}/{len(each)}" for relation, each in sorted(found.items()))
 
 
-def fragments(soul: Soul) -> str:
+def fragments(soul: Soul, title_words: int) -> str:
     cut = {
-        entry.path: parts
+        entry.path: [" ".join([*entry.title.split()[:title_words], part]) for part in parts]
         for entry in soul.entries()
         if 3 <= len(parts := [part for part in entry.body.split("\n\n") if len(part) > 150 and part[0].isalpha()]) <= 6
     }
@@ -114,7 +114,8 @@ def main() -> None:
             print(f"{'With vectors' if has_vectors else 'Words alone'}: {cost(soul)}")
             for file in arguments.pairs:
                 print(f"  {file}: {pairs(soul, file)}")
-            print(f"  fragments: {fragments(soul)}", flush=True)
+            print(f"  fragments that name their topic: {fragments(soul, 4)}")
+            print(f"  bare paragraphs: {fragments(soul, 0)}", flush=True)
 
 
 if __name__ == "__main__":

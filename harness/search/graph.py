@@ -20,6 +20,8 @@ _HEADING = 3
 _HOLDERS, _MENTIONS, _COMPARED = 32, 256, 10
 # The cosine of two entries that share no more than a field.
 _UNRELATED = 0.25
+# The share of meaning in a closeness, beside words.
+_MEANING = 0.6
 
 _ACTIVE = "FROM entries JOIN words ON words.rowid = id WHERE active ORDER BY path"
 
@@ -28,6 +30,8 @@ _Weights = dict[str, float]
 
 class Node(NamedTuple):
     path: str
+    # In terms.
+    length: int
     # Positions of other nodes, each with a closeness of at most 1, closest first.
     near: list[tuple[int, float]]
 
@@ -37,7 +41,7 @@ def nearness(database: Database, *, with_vectors: bool) -> list[Node]:
     sql = database.sql
     with sql:
         sql.execute("BEGIN")  # One view, whatever another process indexes meanwhile.
-        rows = sql.execute("SELECT id, path, title || description FROM entries WHERE active ORDER BY path").fetchall()
+        rows = sql.execute("SELECT id, path, length, title || description FROM entries WHERE active ORDER BY path").fetchall()
         weights = list(_weights(database, len(rows)))
         meanings = None
         if with_vectors:
@@ -52,11 +56,12 @@ def nearness(database: Database, *, with_vectors: bool) -> list[Node]:
             theirs = weights[other]
             closeness = sum([own[term] * theirs[term] for term in own.keys() & theirs.keys()])
             if other in cosines:
-                closeness = (closeness + max(0, cosines[other] - _UNRELATED) / (1 - _UNRELATED)) / 2
+                meaning = max(0, cosines[other] - _UNRELATED) / (1 - _UNRELATED)
+                closeness += _MEANING * (meaning - closeness)
             near.append((other, round(closeness, 6)))
         # Among equals the next by path comes first, so that a thousand alike do not all choose the same few.
         near.sort(key=lambda each: (-each[1], abs(each[0] - row), each[0]))
-        nodes.append(Node(os.fsdecode(rows[row][1]), near[:_COMPARED]))
+        nodes.append(Node(os.fsdecode(rows[row][1]), rows[row][2], near[:_COMPARED]))
     return nodes
 
 

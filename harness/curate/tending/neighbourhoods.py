@@ -1,6 +1,9 @@
 """Small groups of related entries, for a judge to read together."""
 
-from collections.abc import Iterable, Iterator
+import heapq
+from collections.abc import Callable, Iterable, Iterator
+from itertools import combinations, product
+from math import sqrt
 
 from harness.base import notices
 from harness.base.errors import NotFoundError, UnreadableError
@@ -10,14 +13,15 @@ from harness.search.graph import Node, nearness
 from harness.search.index import Index
 from harness.soul.soul import Soul
 
-LARGEST = 8
-# An entry is tied to its nearest from this closeness on, and to its next nearest from that.
-_NEAREST, _NEAR = 0.12, 0.2
-_TIES = 5
-# A tie that the first groups cut gets a second group, if it is about as close as any that its entry has.
-_ALMOST = 0.8
+LARGEST = 10
+# An entry is tied to its nearest from this closeness on, and to others from that.
+_NEAREST, _NEAR = 0.07, 0.12
+# How many of an entry's nearest are worth a second group.
+_MENDED = 3
+# In terms: a short paragraph.
+_SHORT = 40
 
-_Tie = tuple[float, int, int]
+_Group = tuple[int, ...]
 
 
 def neighbourhoods(soul: Soul, index: Index) -> Iterator[list[Entry]]:
@@ -42,29 +46,48 @@ def in_force(soul: Soul, paths: Iterable[str]) -> list[Entry]:
     return [entry for entry in entries if entry.active]
 
 
-def grouped(nodes: list[Node]) -> list[list[int]]:
-    ties = [
-        (closeness, row, other)
-        for row, node in enumerate(nodes)
-        for rank, (other, closeness) in enumerate(node.near[:_TIES])
-        if closeness >= (_NEAR if rank else _NEAREST)
-    ]
-    first = _joined(ties)
-    home = {row: number for number, (_, rows) in enumerate(first) for row in rows}
-    cut = [
-        (closeness, row, other)
-        for closeness, row, other in ties
-        if home.get(row, -1) != home.get(other, -2) and closeness >= _ALMOST * nodes[row].near[0][1]
-    ]
-    return [rows for _, rows in sorted([*first, *_joined(cut)], key=lambda each: (-each[0], each[1]))]
+def grouped(nodes: list[Node]) -> list[_Group]:
+    """The first groups follow the topics. The second mend the ties that those cut, each entry's nearest first."""
+    ties: dict[tuple[int, int], tuple[int, float]] = {}
+    for row, node in enumerate(nodes):
+        for rank, (other, closeness) in enumerate(node.near):
+            ends = min(row, other), max(row, other)
+            if closeness >= (_NEAR if rank else _NEAREST):
+                ties[ends] = min(ties.get(ends, (rank, closeness)), (rank, closeness))
+
+    def within(group: _Group) -> list[float]:
+        return [ties[ends][1] for ends in combinations(group, 2) if ends in ties]
+
+    def pull(one: _Group, other: _Group) -> float:
+        """Less than the sum of their ties, so that a chain does not outweigh a knot."""
+        between = (topical.get((min(ends), max(ends)), 0) for ends in product(one, other))
+        return sum(between) / sqrt(len(one) * len(other))
+
+    # Fragments are short, and long entries on their topic must not crowd them out of one group.
+    brevity = [min(1, _SHORT / max(node.length, 1)) for node in nodes]
+    topical = {ends: closeness * min(brevity[row] for row in ends) for ends, (_, closeness) in ties.items()}
+    first = _joined(topical, pull)
+    home = {row: group for group in first for row in group}
+    cut = {
+        (one, other): closeness - rank
+        for (one, other), (rank, closeness) in ties.items()
+        if rank < _MENDED and other not in home.get(one, ())
+    }
+    return sorted({*first, *_joined(cut)}, key=lambda group: (-max(within(group)), group))
 
 
-def _joined(ties: list[_Tie]) -> list[tuple[float, list[int]]]:
-    """Single linkage up to the largest size, closest ties first. Each group comes with its closest tie."""
-    groups: dict[int, tuple[float, list[int]]] = {}
-    for closeness, *ends in sorted(ties, key=lambda tie: (-tie[0], tie[1:])):
-        one, other = (groups.get(int(row), (closeness, [int(row)])) for row in ends)
-        if one is not other and len(one[1]) + len(other[1]) <= LARGEST:
-            both = max(one[0], other[0]), sorted(one[1] + other[1])
-            groups |= dict.fromkeys(both[1], both)
-    return [group for row, group in groups.items() if row == group[1][0]]
+def _joined(ties: dict[tuple[int, int], float], pull: Callable[[_Group, _Group], float] | None = None) -> set[_Group]:
+    """Strongest tie first, up to the largest size. With `pull`, a tie is weighed again once its ends have grown."""
+    groups: dict[int, _Group] = {}
+    queue: list[tuple[float, _Group, _Group]] = sorted((-tie, (one,), (other,)) for (one, other), tie in ties.items())
+    while queue:
+        _, was_one, was_other = heapq.heappop(queue)
+        one, other = groups.get(was_one[0], was_one), groups.get(was_other[0], was_other)
+        if one == other or len(one) + len(other) > LARGEST:
+            continue
+        if pull and (one, other) != (was_one, was_other):
+            heapq.heappush(queue, (-pull(one, other), one, other))
+        else:
+            both = tuple(sorted(one + other))
+            groups |= dict.fromkeys(both, both)
+    return set(groups.values())
