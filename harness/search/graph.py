@@ -41,7 +41,9 @@ def nearness(database: Database, *, with_vectors: bool) -> list[Node]:
     sql = database.sql
     with sql:
         sql.execute("BEGIN")  # One view, whatever another process indexes meanwhile.
-        rows = sql.execute("SELECT id, path, length, title || description FROM entries WHERE active ORDER BY path").fetchall()
+        rows = sql.execute(
+            "SELECT id, path, length, title || description FROM entries WHERE active ORDER BY path"
+        ).fetchall()
         weights = list(_weights(database, len(rows)))
         meanings = None
         if with_vectors:
