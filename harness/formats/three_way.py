@@ -34,6 +34,20 @@ def merge_entries(base: Entry, ours: Entry, theirs: Entry) -> Entry:
     return merged
 
 
+def with_gains(heir: Entry, seen: Entry, now: Entry) -> Entry:
+    """`heir` was made from `seen`, which has since become `now`. It takes over what that has gained."""
+    gains: dict[str, Any] = {}
+    for key in ("sources", "tags", "anchors"):
+        if new := [item for item in now.items(key) if item not in seen.items(key) and item not in heir.items(key)]:
+            gains[key] = [*heir.items(key), *new]
+    for key in _DATES:
+        if now.text(key) != seen.text(key) and "" < heir.text(key) < now.text(key):
+            gains[key] = now.text(key)
+    if now.pinned and not seen.pinned:
+        gains["pinned"] = True
+    return heir.changed(None, **gains)
+
+
 def merge_lines(base: str, ours: str, theirs: str, name: str) -> str:
     """Unlike git's, this merges changes to adjacent lines, as to two steps of one skill."""
     if theirs in (base, ours) or ours == base:

@@ -3,18 +3,18 @@
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum, auto
-from typing import Any
+from typing import Any, NamedTuple
 
 from harness.base import clock
 from harness.base.errors import ConflictError, NotFoundError, SoulError, UnreadableError, UsageError
 from harness.base.project import Project
 from harness.base.secrets import redact
-from harness.base.text import first_sentence
-from harness.formats.entry import SECTION_FOR_KIND, Entry, EntryKind, Withdrawal
+from harness.formats.entry import SECTION_FOR_KIND, Entry, EntryKind, Scope, Withdrawal
 from harness.harvester import authorship
 from harness.harvester.backlog import LostNotes
 from harness.harvester.remedy_verdicts import fields_for, verdict_for
 from harness.harvester.report import Result, receipt_for
+from harness.harvester.reshaping import reshaped, reworded
 from harness.instance.capture import check_text
 from harness.instance.cleaning import Cleaner
 from harness.instance.notes import Note, find_note
@@ -33,14 +33,14 @@ from harness.soul.history import HARVEST_OUTCOMES
 from harness.soul.message import CommitOutcome, Message
 from harness.soul.proposals import Proposal, changed_entry, entry_in, proposals
 from harness.soul.rejections import entry_rejection, note_rejection_name, rejection_file, rejection_path
-from harness.soul.soul import Soul
+from harness.soul.soul import Soul, path_in
 from harness.store.ledger import Contents, Ledger, open_ledger
 
 
 class DecisionAction(StrEnum):
     ACCEPTED = auto()
     REJECTED = auto()
-    REJUDGE = auto()  # A proposal no longer fits, and its notes are pending again.
+    REJUDGE = auto()  # A proposal no longer fits, and is sent back.
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,8 @@ class Decision:
     overrules: str | None = None
     # Where a reverted commit had to be brought back first, the commit that did so.
     restored_in: str | None = None
+    # What becomes of a proposal that no longer fits.
+    advice: str | None = None
 
     @property
     def commits(self) -> list[str]:
@@ -71,6 +73,12 @@ Decided = tuple[list[Decision], list[SoulError]]
 
 def _decided_already(item: Item) -> ConflictError:
     return ConflictError(f"{item.id} has been decided already.", "`soul log` shows how, and `soul revert` undoes that.")
+
+
+def _nothing_to_amend(name: str) -> ConflictError:
+    return ConflictError(
+        f"{name} leaves no entry in use, so it has no wording to edit, and no kind or scope.", "Accept or reject it."
+    )
 
 
 def _unpromoted_note(ledger: Ledger, item: Item) -> Note:
@@ -106,8 +114,33 @@ def verified(entry: Entry, actor: str) -> Entry:
     return entry.changed(verified=[*others, {"by": actor, "at": clock.stamp()}])
 
 
-def accept(soul: Soul, items: Sequence[Item], project: Project | None = None, edited: str | None = None) -> Decided:
-    """`edited` is the person's own wording of the claim. One item that cannot be accepted stops no other."""
+class _Amendments(NamedTuple):
+    """What the person changes as they accept."""
+
+    wording: str | None
+    kind: EntryKind | None
+    scope: Scope | None
+    keep: str
+
+    @property
+    def change_the_entry(self) -> bool:
+        return bool(self.wording or self.kind or self.scope)
+
+
+def accept(
+    soul: Soul,
+    items: Sequence[Item],
+    project: Project | None = None,
+    edited: str | None = None,
+    *,
+    kind: EntryKind | None = None,
+    scope: Scope | None = None,
+    keep: str = "",
+) -> Decided:
+    """One item that cannot be accepted stops no other.
+
+    `edited` is the person's own wording of the claim, and `keep` their choice among entries that contradict each other.
+    """
     if edited is not None:
         if not edited.strip():
             raise UsageError("The edited claim is empty.", "Reject the item instead.")
@@ -116,7 +149,8 @@ def accept(soul: Soul, items: Sequence[Item], project: Project | None = None, ed
         # In the order of their notes, so that the newest claim is the one left standing.
         order = {name: position for position, name in enumerate(ledger.proposals)}
         items = sorted(items, key=lambda item: order.get(item.id, -1))
-        return _each(ledger, items, _Accepter(ledger, items, project, edited).accept)
+        amendments = _Amendments(edited, kind, scope, keep and path_in(soul, keep))
+        return _each(ledger, items, _Accepter(ledger, items, project, amendments).accept)
 
 
 def reject(soul: Soul, items: Sequence[Item], reason: str = "") -> Decided:
@@ -166,11 +200,12 @@ def _each(ledger: Ledger, items: Sequence[Item], decide: Callable[[Item], Decisi
 
 
 class _Accepter:
-    def __init__(self, ledger: Ledger, items: Sequence[Item], project: Project | None, edited: str | None) -> None:
+    def __init__(self, ledger: Ledger, items: Sequence[Item], project: Project | None, amendments: _Amendments) -> None:
         self.ledger = ledger
         self.soul = ledger.soul
         self.project = project
-        self.edited = edited
+        self.amendments = amendments
+        self.edited = edited = amendments.wording
         self.reverter = Reverter(ledger)
         self.timeline = ledger.timeline
         self.person = ledger.tx.person
@@ -179,8 +214,15 @@ class _Accepter:
         self._changes = history.file_changes(self.soul.git, commits)
 
     def accept(self, item: Item) -> Decision:
-        if self.edited is not None and item.outcome == CommitOutcome.RETIRE:
-            raise ConflictError(f"{item.id} retires an entry, so it has no wording to edit.", "Accept or reject it.")
+        if self.amendments.change_the_entry and item.outcome == CommitOutcome.RETIRE:
+            raise _nothing_to_amend(item.id)
+        if keep := self.amendments.keep:
+            choices = (
+                history.commit(self.soul, item.commit).message.all("Choose") if item.type == ItemType.PROPOSAL else []
+            )
+            if keep not in choices:
+                hint = f"Keep one of {', '.join(choices)}." if choices else "It offers no choice: accept or reject it."
+                raise ConflictError(f"{keep} is not a choice of {item.id}.", hint)
         ways = {ItemType.PROPOSAL: self._proposal, ItemType.COMMIT: self._commit, ItemType.HELD: self._note}
         return ways.get(item.type, self._entry)(item)
 
@@ -189,10 +231,13 @@ class _Accepter:
             if proposal.sha != item.commit:
                 raise ConflictError(f"Another note has just changed {item.id}.", f"See `soul show {item.id}` first.")
             try:
-                files, message = rebuild(self.ledger, proposal)
+                files, message = rebuild(self.ledger, proposal, self.amendments.keep)
             except ConflictError:
                 send_back(self.ledger, proposal)
-                return Decision(item.id, DecisionAction.REJUDGE, item.title, path=item.path)
+                advice = "Its notes are pending again: run `soul harvest`."
+                if item.outcome == CommitOutcome.TEND:
+                    advice = "An entry has changed since it was made: `soul tend` looks at them again."
+                return Decision(item.id, DecisionAction.REJUDGE, item.title, path=item.path, advice=advice)
             decision = self._commit_proposal(proposal, files, message)
             self.ledger.decide(proposal)
             return decision
@@ -200,7 +245,7 @@ class _Accepter:
         proposal = proposals(self.soul, history.DECIDED).get(item.id)
         if rejection is None or proposal is None:
             raise _decided_already(item)
-        files, message = rebuild(self.ledger, proposal)
+        files, message = rebuild(self.ledger, proposal, self.amendments.keep)
         files[rejection_path(item.id)] = None
         decision = self._commit_proposal(proposal, files, message.adding(Reverts=rejection.sha))
         return replace(decision, overrules=rejection.sha)
@@ -209,10 +254,19 @@ class _Accepter:
         path = message.get("Entry")
         content = files.get(path, self.ledger.tx.read_bytes(path))
         if content and (entry := entry_in(path, content)).active:
-            entry = self._vouched_for(entry)
-            files[path] = self.ledger.render(entry, content)
-            message = replace(message, subject=f"{message.subject.partition(': ')[0]}: {entry.title}")
-        message = message.without("Waits")
+            label, was, entry = message.subject.partition(": ")[0], entry, self._vouched_for(entry)
+            if entry.kind != was.kind:
+                label = authorship.NEW_LABELS[entry.kind] if label == authorship.NEW_LABELS[was.kind] else label
+                is_new = message.outcome != CommitOutcome.TEND and self.ledger.tx.read_bytes(path) is None
+                if is_new and was.section == SECTION_FOR_KIND[was.kind] != SECTION_FOR_KIND[entry.kind]:
+                    del files[path]
+                    path = self.ledger.free_path(SECTION_FOR_KIND[entry.kind], entry.title)
+                message = message.without("Kind", "Entry").adding(Kind=entry.kind, Entry=path)
+            files[path] = self.ledger.render(replace(entry, path=path), content)
+            message = replace(message, subject=f"{label}: {entry.title}")
+        elif self.amendments.change_the_entry:
+            raise _nothing_to_amend(proposal.id)
+        message = message.without("Waits", "Choose")
         message = message.adding(Proposal=proposal.id, Waited_Because=proposal.waits_because, **self._signature)
         sha = self.ledger.commit(files, message, self.person)
         self.timeline.commits.insert(0, history.Commit(sha, (), clock.stamp(), self.person.name, message))
@@ -222,37 +276,38 @@ class _Accepter:
         if item.outcome not in HARVEST_OUTCOMES:
             raise ConflictError(f"{item.id} is not a promotion, so there is nothing to accept.", "See `soul review`.")
         reversal = self.timeline.reverted.get(item.commit)
-        if reversal and self.edited is not None:
+        is_amended = self.amendments.change_the_entry
+        if reversal and is_amended:
             raise ConflictError(f"{item.id} has been reverted.", "Accept it as it was, then edit the entry.")
         restored_in = None
         if reversal:
             self.reverter.restore(item.commit)
             restored_in = self.ledger.tx.tip
-        elif item.commit in self.timeline.accepted and self.edited is None:
+        elif item.commit in self.timeline.accepted and not is_amended:
             raise _decided_already(item)
         made = changed_entry(item.path, self._changes[item.commit])
         entry = self.ledger.entry(item.path)
         # Where the wording has changed since, the person has seen this commit but not the entry as it stands.
         is_as_seen = entry is not None and entry.active and entry.digest == made.digest
-        if self.edited is not None and not is_as_seen:
+        if is_amended and not is_as_seen:
             raise ConflictError(f"{item.path} has changed since that commit.", "Edit it from its latest commit.")
         files: Contents = {}
         if entry and is_as_seen:
             made = self._vouched_for(entry)
             files[item.path] = self.ledger.render(made)
         title = item.title if item.outcome == CommitOutcome.RETIRE else made.title
-        decision = self._commit_acceptance(replace(item, title=title), files)
+        decision = self._commit_acceptance(replace(item, title=title, kind=made.kind), files)
         return replace(decision, overrules=reversal, restored_in=restored_in)
 
     def _note(self, item: Item) -> Decision:
         """A person promotes a held or dropped note, as it stands or in their own words."""
         note = _unpromoted_note(self.ledger, item)
-        body, kind = self.edited or item.notes[0], EntryKind(item.kind or EntryKind.LESSON)
+        body, kind = self.edited or item.notes[0], EntryKind(self.amendments.kind or item.kind or EntryKind.LESSON)
         if not body.strip():
             raise ConflictError(f"The note {note.id} is empty.", "Reject it, or accept it in your own words.")
         verdict = Verdict(note=note.id, outcome=Action.PROMOTE, reason="", kind=kind, body=body)
         if (remedy := screened_remedy(note)) and not self.edited:
-            verdict = verdict_for(note.id, remedy, "")
+            verdict = verdict_for(note.id, remedy, "").model_copy(update={"kind": kind})
         project = note.project.with_root() if note.project else None
         case = Case(note.id, note.instance.id, body, note.observed, project=project, scope=note.stamp("scope"))
         path = self.ledger.free_path(SECTION_FOR_KIND.get(kind, "skills"), authorship.title_of(verdict))
@@ -262,6 +317,7 @@ class _Accepter:
         disputed = disputed if disputed and disputed.active and not disputed.is_skill else None
         entry = verified(authorship.new_entry(path, verdict, author, replacing=disputed), author.actor)
         entry = entry.changed(**fields_for(remedy)) if remedy else entry
+        entry = reshaped(entry, scope=self.amendments.scope, project=project or self.project)
         trailers = {"Note": note.id, "Instance": note.instance.id, "Judge": author.actor}
         trailers |= {"Outcome": CommitOutcome.PROMOTE, "Kind": kind, "Entry": path}
         trailers |= {"Origin": note.origin, "Digest": note.digest, "Decided-Note": note.id}
@@ -296,16 +352,22 @@ class _Accepter:
         return self._commit_acceptance(replace(item, title=entry.title, kind=entry.kind), files)
 
     def _vouched_for(self, entry: Entry) -> Entry:
-        if self.edited is not None and self.edited != entry.body:
-            described = {} if entry.is_skill else {"description": first_sentence(self.edited)}
-            title = entry.title if entry.is_skill else authorship.title_after_edit(entry, self.edited)
-            entry = authorship.signed(entry.changed(self.edited, title=title, **described), self.person.actor)
+        if self.edited is not None:
+            entry = reworded(entry, self.edited, self.person.actor)
+        # An entry that has a project keeps it, wherever the person happens to be.
+        project = entry.project if entry.scope == Scope.PROJECT and entry.project else self.project
+        entry = reshaped(entry, kind=self.amendments.kind, scope=self.amendments.scope, project=project)
         return verified(entry, self.person.actor)
 
     def _commit_acceptance(self, item: Item, files: Contents) -> Decision:
         label = "Accept" if self.edited is None else "Accept with edits"
         what = f"reviewed commit {item.commit[:8]}" if item.commit else "found that the entry still holds"
         reason = f"A person {what}{'' if self.edited is None else ', and reworded it'}."
+        reason += "".join(
+            f" Its {side} is now {value}."
+            for side, value in (("kind", self.amendments.kind), ("scope", self.amendments.scope))
+            if value
+        )
         reason += " No harvest changes it now without asking." if files else ""
         trailers = {"Outcome": CommitOutcome.ACCEPT, "Kind": item.kind, "Entry": item.path, **self._signature}
         message = Message(f"{label}: {item.title}", reason).adding(**trailers, Accepts=item.commit)
@@ -330,8 +392,10 @@ class _Rejecter:
         if proposal is None:
             raise _decided_already(item)
         claim, about, reason = self.cleaner.clean((proposal.entry, proposal.message, self.reason), *item.instances)
-        files = rejection_file(item.id, claim, about, reason, self.person)
-        decision = self._commit_rejection(item, files, about, reason, Proposal=item.id)
+        # Of a tending only the change is unwanted, and its entries' claims stand.
+        is_tending = about.outcome == CommitOutcome.TEND
+        files = {} if is_tending else rejection_file(item.id, claim, about, reason, self.person)
+        decision = self._commit_rejection(item, files, about, reason, Proposal=item.id, Tended=about.all("Tended"))
         self.ledger.decide(proposal)
         return decision
 
@@ -366,7 +430,9 @@ class _Rejecter:
         files[entry.path] = self.ledger.render(retired) if retired else None
         return self._commit_rejection(replace(item, kind=entry.kind), files, Message(claim.title), reason)
 
-    def _commit_rejection(self, item: Item, files: Contents, about: Message, reason: str, **more: str) -> Decision:
+    def _commit_rejection(
+        self, item: Item, files: Contents, about: Message, reason: str, **more: str | list[str]
+    ) -> Decision:
         reason = reason or "A person turned it down, and gave no reason."
         message = Message(f"Reject: {about.subject}", reason, about.notes)
         trailers = {"Kind": item.kind, "Entry": item.path, **more, "Rejected-Note": about.all("Note")}

@@ -132,7 +132,7 @@ class Belief:
     kind: str
     status: EntryStatus
     accepted_by: list[str]
-    # The paths of the entries that superseded one another, oldest first, this one among them.
+    # The paths of the entries that this one came from, its own, and those that took its place, oldest first.
     chain: list[str]
     # Every commit to an entry of the chain, oldest first, then the proposals that wait.
     changes: list[Change]
@@ -193,12 +193,19 @@ def why(soul: Soul, name: str, project: Project | None = None) -> Belief | Fate:
 def why_entry(soul: Soul, path: str, project: Project | None = None) -> Belief:
     timeline = Timeline(soul)
     entry = _entry(soul, path)
-    chain = _chain(soul, path, timeline)
+    if entry is None and (heir := timeline.heirs().get(path)):
+        path, entry = heir, _entry(soul, heir)
+    chain, left_in = _chain(soul, path, timeline)
     moves = timeline.moves
-    touched = moves.touched()
+    touched = moves.touched(timeline.commits)
+    age = {each.sha: number for number, each in enumerate(timeline.commits)}
 
     def concerns_it(commit: Commit) -> bool:
-        return not {*touched.get(commit.sha, ()), moves.follow(commit.sha, commit.path)}.isdisjoint(chain)
+        paths = {*touched.get(commit.sha, ()), moves.follow(commit.sha, commit.path), *commit.replaces}
+        # Another entry may have taken the path that this one moved from.
+        return any(
+            each not in left_in or age.get(commit.sha, -1) >= age[left_in[each]] for each in paths.intersection(chain)
+        )
 
     changes = changes_of(soul, timeline, concerns_it, path)
     if entry is None and not changes:
@@ -231,22 +238,32 @@ def why_entry(soul: Soul, path: str, project: Project | None = None) -> Belief:
     return Cleaner(soul.workspace).clean(belief, *instances)
 
 
-def _chain(soul: Soul, path: str, timeline: Timeline) -> list[str]:
-    steps = [(each.message.get("Replaces"), each.path) for each in reversed(timeline.promotions())]
-    successor = {old: new for old, new in steps if old}
-    predecessor = {new: old for old, new in steps if old}
-    chain = [path]
-    while (later := successor.get(chain[-1])) and later not in chain:
+def _chain(soul: Soul, path: str, timeline: Timeline) -> tuple[list[str], dict[str, str]]:
+    """And by path, the commit that moved the entry away from it."""
+    steps = [(old, each) for each in timeline.standing() for old in each.replaces]
+    successor = {old: commit.path for old, commit in reversed(steps)}
+    chain, left_in = [path], dict[str, str]()
+    while (
+        (later := successor.get(chain[-1]))
+        and later not in chain
+        and not ((last := _entry(soul, chain[-1])) and last.active)
+    ):
         chain.append(later)
-    while (earlier := predecessor.get(chain[0]) or _superseded_by_hand(soul, chain[0])) and earlier not in chain:
-        chain.insert(0, earlier)
-    return chain
+    sought = [path]
+    while sought:
+        new = sought.pop(0)
+        own = {old: commit for old, commit in steps if commit.path == new}
+        earlier = [each for each in dict.fromkeys([*own, *_superseded_by_hand(soul, new)]) if each not in chain]
+        left_in |= {old: own[old].sha for old in earlier if old in own and own[old].message.is_refiling}
+        chain[:0] = earlier
+        sought += earlier
+    return chain, left_in
 
 
-def _superseded_by_hand(soul: Soul, path: str) -> str:
+def _superseded_by_hand(soul: Soul, path: str) -> list[str]:
     entry = _entry(soul, path)
     named = (str(each) for each in entry.items("supersedes")) if entry else ()
-    return next((each for each in named if is_entry_path(each) and ".." not in each), "")
+    return [each for each in named if is_entry_path(each) and ".." not in each]
 
 
 def _entry(soul: Soul, path: str) -> Entry | None:

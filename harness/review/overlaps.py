@@ -8,15 +8,18 @@ from harness.base.text import first_sentence
 from harness.formats.entry import Entry
 from harness.harvester.authorship import retired
 from harness.instance.notes import find_note
+from harness.review.tendings import rebuild_tending
 from harness.soul.history import FileChange
 from harness.soul.message import CommitOutcome, Message
 from harness.soul.proposals import Proposal, changed_entry
 from harness.store.ledger import Contents, Ledger
 
 
-def rebuild(ledger: Ledger, proposal: Proposal) -> tuple[Contents, Message]:
+def rebuild(ledger: Ledger, proposal: Proposal, keep: str = "") -> tuple[Contents, Message]:
     """The proposal's change, as it would be made on today's soul. Raises ConflictError where it cannot be."""
     changes, message = list(proposal.changes), proposal.message
+    if message.outcome == CommitOutcome.TEND:
+        return rebuild_tending(ledger, proposal, keep)
     is_new = proposal.adds_entry
     if is_new and (twin := ledger.entry(proposal.path)) and twin.active and twin.digest == proposal.entry.digest:
         # Several clones learned it, and one's proposal has been accepted.
@@ -36,6 +39,9 @@ def rebuild(ledger: Ledger, proposal: Proposal) -> tuple[Contents, Message]:
     if needs_it_in_use and current and not current.active:
         raise _overtaken(proposal)
     replaced = message.get("Replaces")
+    target = replaced or (proposal.path if message.outcome == CommitOutcome.RETIRE else "")
+    if target and not ((old := ledger.entry(target)) and old.active) and target in ledger.timeline.heirs():
+        raise _overtaken(proposal)  # The claim that it ends lives on in another entry.
     # Two proposals may supersede one entry. The later claim then supersedes the earlier, so only one is ever served.
     while replaced and (old := ledger.entry(replaced)) and not old.active:
         promotions = ledger.timeline.promotions()
@@ -75,12 +81,12 @@ def _is_self_described(entry: Entry) -> bool:
 
 
 def send_back(ledger: Ledger, proposal: Proposal) -> None:
-    """Makes its notes pending again, so that the next harvest judges them against the soul as it is now."""
+    """Makes its notes pending again, for the next harvest. A tending has none, and is left to the next `tend`."""
     notes = []
     for name in proposal.message.all("Note"):
         with suppress(NotFoundError):
             notes.append(find_note(ledger.soul.workspace, name))
-    if not notes:
+    if not notes and proposal.message.outcome != CommitOutcome.TEND:
         raise ConflictError(
             f"{proposal.id} no longer fits the soul, and its notes are on another machine.",
             f"Reject it, and use `soul teach` for what is still true. `soul show {proposal.id}` shows it.",

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 from harness.base.errors import ConflictError, NotFoundError, SoulError, UsageError
@@ -15,12 +14,14 @@ from harness.instance.notes import find_note
 from harness.instance.receipts import read_receipt
 from harness.judges.actions import Action
 from harness.soul import history
-from harness.soul.history import Commit, FileChange, Moves
+from harness.soul.history import Commit, FileChange
 from harness.soul.message import CommitOutcome, Message
 from harness.soul.proposals import changed_entry, entry_in
 from harness.soul.rejections import entry_rejection, rejection_file
 from harness.soul.soul import BRANCH, Soul
 from harness.store.ledger import Contents, Ledger, open_ledger
+
+_CLAIMS = (*history.HARVEST_OUTCOMES, CommitOutcome.TEACH, CommitOutcome.TEND)
 
 
 class BuiltUponError(ConflictError):
@@ -94,6 +95,7 @@ class Reverter:
         self.soul = ledger.soul
         self.timeline = ledger.timeline
         self._moves = self.timeline.moves
+        self._touched: dict[str, set[str]] = {}
 
     def revert(self, commit: Commit, reason: str, *, rejects: bool = True) -> Reversal:
         """Raises before anything is committed."""
@@ -101,8 +103,14 @@ class Reverter:
         commit = self.timeline.mended(commit)
         changes, later = self._changes(commit), self.built_on(commit)
         path = self._moves.follow(commit.sha, commit.path)
+        # Those who tended an entry have made it into something that is more than this commit's.
+        if commit.outcome in _CLAIMS and any(
+            each.outcome == CommitOutcome.TEND and path in (each.path, *each.replaces) and each.replaces
+            for each in later
+        ):
+            raise BuiltUponError(commit, later)
         try:
-            files = self.ledger.replay(FileChange(change.path, change.after, change.before) for change in changes)
+            files = self._inverse(commit, changes, path)
         except ConflictError:
             if later:
                 raise BuiltUponError(commit, later) from None
@@ -120,11 +128,20 @@ class Reverter:
             files |= rejection_file(commit.sha[:12], claim, commit.message, reason, self.ledger.tx.person)
         elif rejects:
             files |= self._rejections_of_carried(commit, changes, reason)
+        about: dict[str, str | list[str]] = {
+            "Kind": commit.message.get("Kind"),
+            "Entry": path,
+            "Tend": commit.message.get("Tend"),
+        }
         gone = [each.sha for each in later if files.get(self._moves.follow(each.sha, each.path), b"") is None]
+        if commit.message.is_refiling and commit.replaces:
+            # It is a move too, so what was done to the entry meanwhile still stands.
+            about, gone = about | {"Entry": commit.replaces, "Replaces": path}, []
+        if rejects and commit.outcome == CommitOutcome.TEND:
+            about["Tended"] = commit.message.all("Tended")
         reverts = [commit.sha, *gone]
         reopens, closes = _reopened_by_reverting(commit, rejects=rejects), commit.message.get("Reopens")
         message = Message(_subject(commit), reason or f"A person took back commit {commit.short}, and gave no reason.")
-        about = {"Kind": commit.message.get("Kind"), "Entry": path}
         sha = self.ledger.commit_as_person(
             files, message, CommitOutcome.REVERT, **about, Reverts=reverts, Reopens=reopens, Closes=closes
         )
@@ -136,6 +153,17 @@ class Reverter:
         if closes:
             _close(self.ledger, closes, path)
         return Reversal(commit, sha, later)
+
+    def _inverse(self, commit: Commit, changes: Sequence[FileChange], path: str) -> Contents:
+        inverse = [FileChange(change.path, change.after, change.before) for change in changes]
+        if commit.message.is_refiling:
+            return self.ledger.replay_move(inverse, path, commit.message.get("Replaces"))
+        for change in inverse if commit.message.get("Tend") else ():
+            now = self.ledger.entry(change.path)
+            ends = now and now.active and not entry_in(change.path, change.after).active
+            if now and ends and now.digest != entry_in(change.path, change.before).digest:
+                raise ConflictError(f"{change.path} has been reworded since.", f"`soul log {change.path}` shows how.")
+        return self.ledger.replay(inverse)
 
     def restore(self, sha: str) -> None:
         """Brings back a promotion that was taken back."""
@@ -180,19 +208,17 @@ class Reverter:
         """The standing commits since this one that touch its files, newest first."""
         paths = {change.path for change in self._changes(commit)}
         since = set(self.soul.git.text("rev-list", f"{commit.sha}..{BRANCH}").split()) - self.timeline.reverted.keys()
+        later = [each for each in self.timeline.commits if each.sha in since and each.parents]
+        self._touched |= self._moves.touched([each for each in later if each.sha not in self._touched])
         found = []
-        for each in reversed(self.timeline.commits):
+        for each in reversed(later):
             is_change = each.outcome != CommitOutcome.REVERT and not each.is_move
-            if each.sha in since and is_change and not paths.isdisjoint(self._touched.get(each.sha, ())):
+            if is_change and not paths.isdisjoint(self._touched[each.sha]):
                 found.append(each)
                 # A supersession leads on to the entry that replaced it.
-                if transitively and each.message.get("Replaces") in paths:
+                if transitively and not paths.isdisjoint(each.replaces):
                     paths.add(each.path)
         return found[::-1]
-
-    @cached_property
-    def _touched(self) -> dict[str, set[str]]:
-        return Moves(self.soul, (each for each in self.timeline.commits if each.parents)).touched()
 
     def _restore_verified(self, files: Contents, changes: Sequence[FileChange]) -> None:
         """Whoever accepted the wording that goes has not vouched for the wording that comes back."""

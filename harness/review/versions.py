@@ -141,7 +141,8 @@ class Versions:
         return {
             name: reversal
             for commit in reversed(self._commits)
-            if (reversal := self._reverted.get(commit.sha)) and commit.outcome in HARVEST_OUTCOMES
+            if (reversal := self._reverted.get(commit.sha))
+            and commit.outcome in (*HARVEST_OUTCOMES, CommitOutcome.TEND)
             for name in (*commit.message.all("Proposal"), *commit.message.all("Decided-Note"))
             if not (reversal in by_id and by_id[reversal].message.get("Reopens"))
         }

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 from harness.base.clock import parse_time
@@ -29,11 +30,11 @@ class Commit:
     def subject(self) -> str:
         return self.message.subject
 
-    @property
+    @cached_property
     def outcome(self) -> str:
         return self.message.outcome
 
-    @property
+    @cached_property
     def path(self) -> str:
         """The entry that the commit is about."""
         return self.message.get("Entry")
@@ -43,6 +44,11 @@ class Commit:
         return self.message.all("Entry")
 
     @property
+    def replaces(self) -> list[str]:
+        """The entries that go out of use, in favour of its own."""
+        return self.message.all("Replaces")
+
+    @cached_property
     def is_by_hand(self) -> bool:
         """Made or remade with plain git, so that its message may not be true to its changes."""
         outcome = self.outcome
@@ -55,8 +61,9 @@ class Commit:
         message = self.message
         return self.outcome == CommitOutcome.REJECT and not (message.get("Proposal") or message.get("Decided-Note"))
 
-    @property
+    @cached_property
     def is_move(self) -> bool:
+        """By a sync."""
         return bool(self.message.get("Moved-From"))
 
     @property
@@ -75,6 +82,8 @@ class Commit:
             "outcome": self.outcome or None,
             "kind": message.get("Kind") or None,
             "path": self.path or None,
+            "tend": message.get("Tend") or None,
+            "replaced_entries": self.replaces,
             "judge": message.get("Judge") or None,
             "notes": message.all("Note"),
             "instances": message.all("Instance"),

@@ -93,7 +93,12 @@ class Handwork:
                 if not is_replaced and (undone := self._taken_back(step, past[step.path])) is not None:
                     self.undoes[step.key] = undone
                     is_lost = step.rewords and step.before.wording and step.before.wording not in arrived
-                    if is_lost and is_entry_path(step.path) and not _is_recorded(step):
+                    if (
+                        is_lost
+                        and is_entry_path(step.path)
+                        and not _is_recorded(step)
+                        and not _untends(step, undone, steps)
+                    ):
                         self.refusals.append(step)
                 elif step.after.notes or step.after.is_unreviewed:
                     self.carriers.append(step)
@@ -102,7 +107,10 @@ class Handwork:
         """The files whose change its trailers do not account for."""
         changed = self._edits.of(commit.sha).keys()
         entries = set(filter(is_entry_path, changed))
-        named = {*commit.paths, commit.message.get("Replaces")}
+        named = {*commit.paths, *commit.replaces}
+        if commit.message.get("Tend"):
+            # It mends links in the entries that it does not name.
+            named.update(path for path, edit in self._edits.of(commit.sha).items() if all(edit))
         if commit.outcome in HARVEST_OUTCOMES and not (commit.path in entries and entries <= named):
             # A squash keeps the trailers of one of its commits.
             self.mended[commit.sha] = replace(commit, message=commit.message.without("Outcome", "Entry", "Replaces"))
@@ -130,7 +138,7 @@ class Handwork:
         def may_touch(commit: Commit) -> bool:
             if commit.outcome not in HARVEST_OUTCOMES and commit.outcome != CommitOutcome.ACCEPT:
                 return True
-            named = (self._follow(commit.sha, path) for path in (commit.path, commit.message.get("Replaces")))
+            named = (self._follow(commit.sha, path) for path in (commit.path, *commit.replaces))
             return not paths.isdisjoint(named) or (has_records and bool(commit.message.get("Reverts")))
 
         chosen = [each for each in commits if each.sha in unexplained or may_touch(each)]
@@ -192,6 +200,14 @@ def _is_recorded(step: Step) -> bool:
     """Our own commands leave a rejection where one is meant."""
     commit = step.commit
     return commit.outcome == CommitOutcome.RESET or (bool(commit.outcome) and step.path in commit.paths)
+
+
+def _untends(step: Step, undone: list[Step], beside: list[Step]) -> bool:
+    """To take back a tending says nothing against a claim. To remove what it made, with nothing put back, does."""
+    if not undone or any(each.commit.outcome != CommitOutcome.TEND for each in undone):
+        return False
+    replaced = {path for each in undone for path in each.commit.replaces}
+    return bool(step.after.wording) or any(each.path in replaced and each.after.wording for each in beside)
 
 
 def _gave_wording(step: Step) -> bool:

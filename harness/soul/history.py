@@ -70,6 +70,10 @@ class Timeline:
         self.reverted: dict[str, str] = {}
         # By commit: who accepted it.
         self.accepted: dict[str, str] = {}
+        # Promotions that need no review, since a person has tended or replaced their entries.
+        self.absorbed: set[str] = set()
+        self._absorbing: set[str] = set()
+        self._confirmations: dict[str, list[str]] = {}
         # Promotions that a sync took out of use, and that a person has let back in.
         self._readmitted: set[str] = set()
         found = list(brief_commits(soul, revision)) if newest is None else newest
@@ -94,10 +98,11 @@ class Timeline:
     def _see_what_is_missing(self, files: Container[str], merge: Commit) -> None:
         """A merge has no changes of its own to read, but a person may have left an entry out of it."""
         ended = set()
-        for each in self.promotions():
+        for each in self.standing():
             path = self.moves.follow(each.sha, each.path)
-            ended.add(path if each.outcome == CommitOutcome.RETIRE else each.message.get("Replaces"))
-            if path not in files and path not in ended:
+            is_retirement = CommitOutcome.RETIRE in (each.outcome, each.message.get("Tend"))
+            ended.update([path] if is_retirement and each.outcome not in DECISIONS else each.replaces)
+            if each.outcome in HARVEST_OUTCOMES and path not in files and path not in ended:
                 self.reverted[each.sha] = merge.sha
 
     def _see(self, commit: Commit) -> None:
@@ -111,15 +116,30 @@ class Timeline:
             withheld = message.all("Withholds")
             self._readmitted.update(withheld)
             self.accepted |= dict.fromkeys([*(message.all("Accepts") or [commit.sha]), *withheld], person)
+        self._see_absorption(commit)
         if commit.outcome == CommitOutcome.REVERT:
             self.undone |= {(sha, commit.path): commit.sha for sha in message.all("Restores")}
         for step in filter(self.stands, self.handwork.steps.get(commit.sha, ())):
             for earlier in self.handwork.undoes.get(step.key, ()):
                 self._undo(self._by_id[earlier.commit.sha], step.path, commit)
-            if not step.after.is_unreviewed:
+            if not step.after.is_unreviewed or step.path in self._absorbing:
                 self._settled.add(step.path)
             elif step.rewords and step.key in self._carriers and step.path not in self._settled:
                 self.strays.setdefault(step.path, commit)
+
+    def _see_absorption(self, commit: Commit) -> None:
+        if commit.outcome not in HARVEST_OUTCOMES:
+            is_tending = commit.outcome == CommitOutcome.TEND
+            self._absorbing.update([*commit.replaces, *(commit.paths if is_tending else ())])
+            # Another clone may have confirmed the entry after this, before it knew.
+            for path in commit.replaces if commit.message.passes_on else ():
+                self.absorbed.update(self._confirmations.pop(path, ()))
+        elif self._absorbing and self.moves.follow(commit.sha, commit.path) in self._absorbing:
+            self.absorbed.add(commit.sha)
+        elif commit.subject.startswith("Confirm:"):
+            self._confirmations.setdefault(commit.path, []).append(commit.sha)
+        else:
+            self._confirmations.pop(commit.path, None)
 
     def _undo(self, commit: Commit, path: str, by: Commit) -> None:
         self.undone.setdefault((commit.sha, path), by.sha)
@@ -144,8 +164,11 @@ class Timeline:
     def status(self, commit: Commit) -> ReviewStatus:
         if commit.sha in self.reverted:
             return ReviewStatus.REVERTED
-        if self.mended(commit).outcome in HARVEST_OUTCOMES:
-            return ReviewStatus.ACCEPTED if commit.sha in self.accepted else ReviewStatus.UNREVIEWED
+        outcome = self.mended(commit).outcome
+        if outcome in (*HARVEST_OUTCOMES, CommitOutcome.TEND) and commit.sha in self.accepted:
+            return ReviewStatus.ACCEPTED
+        if outcome in HARVEST_OUTCOMES:
+            return ReviewStatus.NONE if commit.sha in self.absorbed else ReviewStatus.UNREVIEWED
         has_strays = any(each.sha == commit.sha for each in self.strays.values())
         return ReviewStatus.UNREVIEWED if has_strays else ReviewStatus.NONE
 
@@ -162,7 +185,32 @@ class Timeline:
         return next((each for each in rejections if each.message.get(trailer) == name), None)
 
     def unseen(self) -> list[Commit]:
-        return [each for each in self.promotions() if each.sha not in self.accepted]
+        return [each for each in self.promotions() if each.sha not in self.accepted and each.sha not in self.absorbed]
+
+    def heirs(self) -> dict[str, str]:
+        """By the path of an entry that was merged away or moved: where its claim is now. A path may be in use again."""
+        found: dict[str, str] = {}
+        for commit in self.standing():
+            if commit.outcome not in HARVEST_OUTCOMES and commit.message.passes_on:
+                path = self.moves.follow(commit.sha, commit.path)
+                found = dict.fromkeys(commit.replaces, found.get(path, path)) | found
+        return {old: new for old, new in found.items() if old != new}
+
+    def turned_down(self) -> set[str]:
+        """The `Tended` keys of the tendings that a person rejected or reverted."""
+        keys, counted = set[str](), set[str]()
+        for commit in self.commits:
+            if (by := self.reverted.get(commit.sha)) is None:
+                if commit.message.get("Reset") == "everything":
+                    break
+                # Our own revert names the keys, unless it is only an undo.
+                if commit.outcome in DECISIONS:
+                    keys.update(commit.message.all("Tended"))
+                else:
+                    counted.add(commit.sha)
+            elif by in counted and commit.outcome == CommitOutcome.TEND:
+                keys.update(commit.message.all("Tended"))
+        return keys
 
 
 def discarded(soul: Soul) -> list[Commit]:
@@ -229,8 +277,8 @@ class Moves:
     """Where a commit's entry is now. A sync moves an entry whose path another clone has taken."""
 
     def __init__(self, soul: Soul, newest_first: Iterable[Commit]) -> None:
-        self._soul, self._commits = soul, list(newest_first)
-        self._moves = [each for each in reversed(self._commits) if each.is_move]
+        self._soul = soul
+        self._moves = [each for each in newest_first if each.is_move][::-1]
         self._left = {each.message.get("Moved-From") for each in self._moves}
 
     def follow(self, sha: str, path: str) -> str:
@@ -240,9 +288,9 @@ class Moves:
                 path = move.path
         return path
 
-    def touched(self) -> dict[str, set[str]]:
+    def touched(self, commits: Sequence[Commit]) -> dict[str, set[str]]:
         """By commit, where the files that it changed are now."""
-        touched = touched_paths(self._soul, self._commits)
+        touched = touched_paths(self._soul, commits)
         return {sha: {self.follow(sha, path) for path in paths} for sha, paths in touched.items()}
 
 
@@ -258,6 +306,9 @@ class Filter:
     section: str = ""
     since: datetime | None = None
     until: datetime | None = None
+    outcome: str = ""
+    # Each is somewhere in the message, in any case.
+    words: str = ""
 
 
 class Logged(NamedTuple):
@@ -289,12 +340,19 @@ def _matching(soul: Soul, wanted: Filter, read: list[Commit]) -> Iterator[Commit
     section = wanted.section and ("skills" if wanted.section == "skills" else f"knowledge/{wanted.section}")
     places = [place.rstrip("/") for place in (wanted.path, section) if place]
     commits: Iterable[Commit] = brief_commits(soul)
-    touched = {}
+    touched, worded = {}, None
+    if words := wanted.words.casefold().split():
+        # git's own search folds the case of ASCII letters only.
+        texts = soul.git.records("log", "-z", "--format=%H %B", BRANCH, "--")
+        parts = (text.casefold().partition(" ") for text in texts)
+        worded = {sha for sha, _, text in parts if all(word in text for word in words)}
     if places:
         commits = list(commits)
         touched = touched_paths(soul, commits)
     for commit in commits:
         read.append(commit)
+        if worded is not None and commit.sha not in worded:
+            continue
         # A verdict may be about an entry without touching its file.
         paths = {commit.path, *touched.get(commit.sha, ())}
         if all(any(f"{path}/".startswith(f"{place}/") for path in paths) for place in places) and _fits(commit, wanted):
@@ -308,7 +366,7 @@ def touched_paths(soul: Soul, commits: Sequence[Commit]) -> dict[str, set[str]]:
     """
     ours = (each for each in commits if each.path and not each.is_by_hand)
     named = (each for each in ours if each.outcome in (*HARVEST_OUTCOMES, CommitOutcome.ACCEPT))
-    touched = {each.sha: {each.path, *each.message.all("Replaces")} for each in named}
+    touched = {each.sha: {each.path, *each.replaces} for each in named}
     others, edits = [each.sha for each in commits if each.sha not in touched], Edits(soul)
     edits.read_commits(others)
     edits.save()
@@ -320,6 +378,7 @@ def _fits(commit: Commit, wanted: Filter) -> bool:
     return (
         (not name or any(each.startswith(name) or each.endswith(name) for each in commit.message.all("Instance")))
         and wanted.kind in ("", commit.message.get("Kind"))
+        and wanted.outcome in ("", commit.outcome)
         and (wanted.since is None or time >= wanted.since)
         and (wanted.until is None or time <= wanted.until)
     )

@@ -63,11 +63,23 @@ class Message:
         return [value for name, value in self.trailers if name == key]
 
     def get(self, key: str) -> str:
-        return next(iter(self.all(key)), "")
+        for name, value in self.trailers:
+            if name == key:
+                return value
+        return ""
 
     @property
     def outcome(self) -> str:
         return self.get("Outcome")
+
+    @property
+    def passes_on(self) -> bool:
+        """Whether the claims of the entries that it `Replaces` live on in its `Entry`."""
+        return self.get("Tend") not in ("", "settle") and bool(self.get("Replaces"))
+
+    @property
+    def is_refiling(self) -> bool:
+        return self.get("Tend") == "move"
 
     def adding(self, *trailers: tuple[str, str], **named: str | Iterable[str]) -> "Message":
         """In a name, `_` stands for `-`. Several values make a trailer each."""

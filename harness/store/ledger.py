@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import count
@@ -118,6 +118,18 @@ class Ledger:
             if not is_generated(change.path) and current != change.after:
                 files[change.path] = self.merge_file(change, current)
         return files
+
+    def replay_move(self, changes: Sequence[FileChange], old: str, new: str) -> Contents:
+        """For changes that move an entry. What has been done to it since moves with it."""
+        sides = {change.path: change for change in changes}
+        if old not in sides or new not in sides:
+            return self.replay(changes)
+        if self.tx.is_taken(new):
+            raise ConflictError(f"{new} exists already.", f"`soul log {new}` shows what happened to it.")
+        moved = self.merge_file(FileChange(old, sides[old].before, sides[new].after), self.tx.read_bytes(old))
+        # A link needs no mending in a file that has gone.
+        mends = (each for each in changes if each.path not in (old, new) and self.tx.read_bytes(each.path))
+        return {old: None, new: moved} | self.replay(mends)
 
     def merge_file(self, change: FileChange, current: bytes | None) -> bytes | None:
         path, before, after = change.path, change.before, change.after

@@ -7,7 +7,9 @@ The side that stands is ours, unless a person has turned it down.
 import hashlib
 import posixpath
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 
@@ -16,7 +18,7 @@ from harness.base.errors import ConfigError, ConflictError, UnreadableError
 from harness.base.files import decode
 from harness.formats import listings
 from harness.formats.entry import Entry, is_concept_path, is_entry_path
-from harness.formats.three_way import merge_lines, merge_memory
+from harness.formats.three_way import merge_lines, merge_memory, with_gains
 from harness.harvester.authorship import retired
 from harness.soul import history
 from harness.soul.history import FileChange, changes_between
@@ -73,12 +75,14 @@ class _Merge:
     def commit(self) -> list[Proposal]:
         theirs = self.theirs.tip
         self._reconcile_additions()
+        self._follow_moves()
         for path, change in self.incoming.items():
             mode = self.own[path].mode if path in self.own and self.own[path].after is not None else change.mode
             if change.after is not None:
                 self.tx.modes[path] = mode
             if path not in self.files:
                 self.files[path] = self._merged(path, change)
+        self._pass_on_gains()
         self._uphold_objections()
         self._relist()
         arrived = int(self.tx.git.text("rev-list", "--count", "--no-merges", f"{self.tx.base}..{theirs}"))
@@ -96,6 +100,41 @@ class _Merge:
         }
         self.tx.commit(files, message, merging=theirs)
         return [propose_other_side(self.ledger, *each) for each in self.disputed]
+
+    def _inherited(self) -> Iterator[tuple[FileChange, FileChange, str]]:
+        """Where one side merged away or moved an entry that the other changed: those two changes, and its heir."""
+        for tending, other in ((self.ours, self.theirs), (self.theirs, self.ours)):
+            for old, heir in tending.heirs.items():
+                if old in other.changes and other.changes[old].after and old not in other.heirs:
+                    heir = self._moves.get(heir, heir) if tending is self.ours else heir
+                    yield tending.changes[old], other.changes[old], heir
+
+    def _current(self, path: str) -> bytes | None:
+        return self.files[path] if path in self.files else self.tx.read_bytes(path)
+
+    def _follow_moves(self) -> None:
+        """What one clone did to an entry goes to where the other has moved it."""
+        for ended, changed, heir in self._inherited():
+            moved = self._arriving(heir) or self.tx.read_bytes(heir)
+            if ended.after is None and moved and is_concept_path(ended.path) and is_concept_path(heir):
+                with suppress(ConflictError, UnreadableError):  # It is then a conflict like any other.
+                    self._require_same_standing(heir, changed.before, moved, changed.after)
+                    self.files |= {ended.path: None, heir: self.ledger.merge_file(replace(changed, path=heir), moved)}
+                    self._joined.add(ended.path)
+
+    def _pass_on_gains(self) -> None:
+        """A source that one clone added to an entry goes to the entry that the other has merged it into."""
+        for _, changed, heir in self._inherited():
+            entry = twins.read_entry(heir, self._current(heir))
+            seen, now = (twins.read_entry(changed.path, side) for side in (changed.before, changed.after))
+            if (
+                entry
+                and seen
+                and now
+                and seen.digest == now.digest
+                and (richer := with_gains(entry, seen, now)) != entry
+            ):
+                self.files[heir] = self.ledger.render(richer, self._current(heir))
 
     def _uphold_objections(self) -> None:
         """The files become as the objecting side has them, and the using side's are proposed."""
@@ -130,7 +169,8 @@ class _Merge:
         entries = [entry for entry in added if entry and self._arriving(entry.path) != self.own[entry.path].after]
         if not entries:
             return
-        arrivals = twins.Arrivals(self.incoming)
+        # An entry that we moved or merged is no twin of what it became.
+        arrivals = twins.Arrivals({path: each for path, each in self.incoming.items() if path not in self.ours.heirs})
         moves = self._moves
         pairs, rivals = [], []
         for entry in entries:
@@ -256,7 +296,7 @@ class _Merge:
         ]
 
         def read(path: str) -> str | None:
-            content = self.files[path] if path in self.files else self.tx.read_bytes(path)
+            content = self._current(path)
             return None if content is None else content.decode(errors="replace")
 
         event = listings.Event(clock.today().isoformat(), "", "", concepts)

@@ -13,6 +13,7 @@ from harness.formats.entry import Entry
 from harness.harvester.gate import NEARLY_THE_SAME
 from harness.search.similarity import Pool
 from harness.soul.history import HARVEST_OUTCOMES, FileChange, Timeline, brief_commits
+from harness.soul.message import CommitOutcome
 from harness.soul.rejections import Rejection, read_rejection, rejections_by_hand
 from harness.soul.soul import REJECTED, Soul
 from harness.sync.twins import bare_claim, read_entry
@@ -64,9 +65,19 @@ class Side:
         near = (self.rejections[int(each.key)] for each in self._pool.closest(claim) if each.words >= NEARLY_THE_SAME)
         return next((each for each in (*same, *near) if _covers(each, entry)), None)
 
+    @cached_property
+    def heirs(self) -> dict[str, str]:
+        """By the path of each entry that it merged away or moved: the entry that took it over."""
+        ended = {
+            path
+            for path, change in self.changes.items()
+            if _in_use(path, change.before) and not _in_use(path, change.after)
+        }
+        return {old: new for old, new in self.timeline.heirs().items() if old in ended} if ended else {}
+
     def promotions_of(self, path: str) -> set[str]:
         timeline = self.timeline
-        standing = (each for each in timeline.standing() if each.outcome in HARVEST_OUTCOMES)
+        standing = (each for each in timeline.standing() if each.outcome in (*HARVEST_OUTCOMES, CommitOutcome.TEND))
         return {each.sha for each in standing if timeline.moves.follow(each.sha, each.path) == path}
 
 
@@ -89,12 +100,17 @@ def objections(using: Side, objecting: Side) -> Iterator[Objection]:
             continue
         other = read_entry(path, objecting.changes[path].after) if path in objecting.changes else base
         other = other if other and other.active else None
-        if other and other.digest == entry.digest:
+        if other and other.digest == entry.digest and path not in using.heirs.values():
             continue
+        if base and base.digest == entry.digest and objecting.heirs.get(path) not in (None, *using.heirs):
+            continue  # It is still in use there, as part of another entry.
         is_changed_there = base is not None and (other is None or other.digest != base.digest)
         rejection = objecting.rejection_of(entry)
         if base and is_changed_there:
             rejection = rejection or objecting.rejection_of(base)
+        for old in (old for old, heir in using.heirs.items() if heir == path and not rejection):
+            if (part := read_entry(old, using.changes[old].before)) and old in objecting.changes:
+                rejection = objecting.rejection_of(part)
         if rejection:
             why = (
                 f"a person turned this down in one clone, while another used it ({rejection.path}: {rejection.reason})"
@@ -120,6 +136,11 @@ def orphans(using: Side, objecting: Side) -> Iterator[str]:
             continue
         if objecting.rejection_of(base):
             yield from sorted(using.promotions_of(path) - known)
+
+
+def _in_use(path: str, content: bytes | None) -> bool:
+    entry = read_entry(path, content)
+    return entry is not None and entry.active
 
 
 def _covers(rejection: Rejection, entry: Entry) -> bool:

@@ -7,6 +7,7 @@ from harness.cli.commands.teach import teach as teach
 from harness.cli.context import Context, command
 from harness.cli.output import complain, print_json, say, style
 from harness.cli.views.item import show_later, show_overruled
+from harness.formats.entry import KINDS, EntryKind, Scope
 from harness.operations import decisions as operations
 from harness.operations.decisions import Decision, DecisionAction
 from harness.operations.reports import Versions, named
@@ -56,9 +57,19 @@ def revert(context: Context, revision: str | None, reason: str, with_later: bool
 @click.argument("names", metavar="ID...", nargs=-1)
 @click.option("--all", "everything", is_flag=True, help="Every proposal and new commit.")
 @click.option("--as", "edited", metavar="TEXT", help="Accept one item in your own words.")
+@click.option("--kind", type=click.Choice(KINDS), help="Accept it as this kind of entry.")
+@click.option("--scope", type=click.Choice([each.value for each in Scope]), help="Serve it there from now on.")
+@click.option("--keep", default="", metavar="PATH", help="Of entries that contradict each other, the one that stands.")
 @version_option
 def accept(
-    context: Context, names: tuple[str, ...], everything: bool, edited: str | None, versions: tuple[str, ...]
+    context: Context,
+    names: tuple[str, ...],
+    everything: bool,
+    edited: str | None,
+    kind: str | None,
+    scope: str | None,
+    keep: str,
+    versions: tuple[str, ...],
 ) -> int:
     """Accept proposals or commits, promote held or dropped notes, or confirm doubtful entries.
 
@@ -66,9 +77,13 @@ def accept(
     """
     if bool(names) == everything or (edited is not None and len(names) != 1):
         raise UsageError("Name what to accept.", "Give ids from `soul review`, or --all. --as takes one id.")
+    if everything and (kind or scope or keep):
+        raise UsageError("--kind, --scope and --keep do not go with --all.", "Give the ids that they are for.")
     soul = context.soul
     items = _named(soul, names, versions) or Versions(soul).open_changes(inbox(soul, None))
-    return _show(context, *operations.accept(soul, items, context.project, edited))
+    new_kind, new_scope = EntryKind(kind) if kind else None, Scope(scope) if scope else None
+    decided = operations.accept(soul, items, context.project, edited, kind=new_kind, scope=new_scope, keep=keep)
+    return _show(context, *decided)
 
 
 @command("reject")
@@ -100,7 +115,7 @@ def _show(context: Context, decisions: list[Decision], refusals: list[SoulError]
             show_overruled(each.overrules)
             show_later(each.later)
         else:
-            say(f"{each.id} no longer fits the soul. Its notes are pending again: run `soul harvest`.")
+            say(f"{each.id} no longer fits the soul. {each.advice}")
     is_overtaken = any(each.action == DecisionAction.REJUDGE for each in decisions)
     return _finish(bool(decisions), refusals) or (3 if is_overtaken else 0)
 
