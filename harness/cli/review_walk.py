@@ -17,7 +17,7 @@ from harness.cli.views.item import TYPE_COLOURS, show_field, show_item, show_lat
 from harness.operations import decisions as operations
 from harness.operations.decisions import BuiltUponError, Decided, Decision, DecisionAction, later_version
 from harness.operations.reports import ItemState, ReviewItem, StaleError, Versions
-from harness.review.inbox import Item, ItemType, find_item, inbox, is_alarming
+from harness.review.inbox import Item, ItemType, contradictions, find_item, inbox, is_alarming, subjects_of, with_details
 from harness.soul.soul import Soul
 
 _YES_AND_NO = {
@@ -239,6 +239,9 @@ class Walk:
         if not changes:
             say("Notes and doubtful entries are accepted one at a time.")
             return False
+        groups = subjects_of(with_details(self.soul, [each for each in changes if each.subject]))
+        if at_odds := [label for label, group in groups.items() if contradictions(group)]:
+            say(style("Some may contradict each other, on:", "yellow"), "; ".join(at_odds))
         kinds = " and ".join(count(number, noun) for noun, number in Counter(each.type for each in changes).items())
         is_sure = self._ask(f"Accept {kinds}? [y]es [n]o", "y", "n", "escape") == "y"
         return is_sure and self._record(operations.accept(self.soul, changes, self.project))

@@ -21,6 +21,7 @@ from harness.review.item import Item as Item
 from harness.review.item import ItemType as ItemType
 from harness.review.subjects import by_subject
 from harness.review.subjects import subjects_of as subjects_of
+from harness.review.together import contradictions as contradictions
 from harness.review.together import is_alarming as is_alarming
 from harness.review.together import set_apart as set_apart
 from harness.review.urgency import OVERTAKEN, ranked, risk_of

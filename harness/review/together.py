@@ -20,7 +20,11 @@ def is_alarming(item: Item) -> bool:
 
 def set_apart(group: Sequence[Item]) -> dict[str, str]:
     """By id, why an item has to be accepted by itself. The items need their details. All may be rejected together."""
-    apart = {item.id: reason for item in group if (reason := _needs_own_look(item))}
+    return contradictions(group) | {item.id: reason for item in group if (reason := _needs_own_look(item))}
+
+
+def contradictions(group: Sequence[Item]) -> dict[str, str]:
+    apart: dict[str, str] = {}
     # What has been overtaken is known to differ from what followed it.
     claims = [item for item in group if not (item.type == ItemType.COMMIT and item.flag)]
     for one, other in combinations(claims, 2):

@@ -35,8 +35,8 @@ def show_inbox(items: Sequence[Item], *, is_whole: bool) -> None:
         _heading("Each by itself")
         _rows(alone[:_MOST_ALONE])
     say()
-    rest = {"more subject": groups[_MOST_SUBJECTS:], "more single item": alone[_MOST_ALONE:]}
-    left_out = " and ".join(count(len(each), noun) for noun, each in rest.items() if each)
+    rest = {"more subject": len(groups) - _MOST_SUBJECTS, "more single item": len(alone) - _MOST_ALONE}
+    left_out = " and ".join(count(number, noun) for noun, number in rest.items() if number > 0)
     say((left_out and f"Not listed: {left_out}. ") + "`soul review --all` lists every item.")
     if groups:
         say(style(f"`soul review --subject {shlex.quote(groups[0][0])}` goes through one subject.", dim=True))
