@@ -1,7 +1,7 @@
 """The review in a terminal: one item at a time, one key each. Every decision is committed at once."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from harness.cli.output import complain, say, style, width
 from harness.cli.views.harvest import show_waiting
 from harness.cli.views.inbox import show_group
 from harness.cli.views.item import TYPE_COLOURS, show_field, show_item, show_later, show_overruled, type_of
+from harness.formats.entry import EntryKind, Scope
 from harness.operations import decisions as operations
 from harness.operations.decisions import BuiltUponError, Decided, Decision, DecisionAction, later_version
 from harness.operations.reports import ItemState, ReviewItem, StaleError, Versions
@@ -29,12 +30,17 @@ _YES_AND_NO = {
 _DONE = {
     DecisionAction.ACCEPTED: "accepted",
     DecisionAction.REJECTED: "rejected",
-    DecisionAction.REJUDGE: "left for `soul harvest` to judge again",
+    DecisionAction.REJUDGE: "sent back to be judged again",
 }
+_KINDS = {kind[0]: kind for kind in EntryKind if kind != EntryKind.SKILL}
+_SCOPES = {scope[0]: scope for scope in Scope}
+_ENTER = ("\n", "\r")
 _WHY = "Why? Later judges are shown this (Ctrl-C goes back):"
 _HELP = """\
   a  accept: you are recorded as having verified it, and no harvest changes it without asking
   e  edit the wording in $VISUAL or $EDITOR, and accept that
+  k  accept as another kind, or with another scope
+  c  where a tending asks you to choose, pick the entry that stands
   r  reject with a reason, which later judges are shown; a commit is reverted
   s  skip (also Space or →): it waits for next time
   b  back to the item before (also ←)
@@ -43,6 +49,10 @@ _HELP = """\
   A  accept all the proposals and commits from here on, but no dangerous one unseen
   u  undo the last decision
   q  quit: decisions are saved as you make them"""
+
+
+def _menu(choices: Mapping[str, str]) -> str:
+    return " ".join(f"[{key}]{name[1:]}" for key, name in choices.items())
 
 
 class _Step(NamedTuple):
@@ -68,6 +78,8 @@ class Walk:
             **dict.fromkeys(("b", "left"), self._back),
             "a": self._accept,
             "e": self._edit,
+            "k": self._accept_as,
+            "c": self._choose,
             "r": self._reject,
             "v": self._view,
             "g": self._decide_group,
@@ -110,7 +122,8 @@ class Walk:
             say()
             show_field("Subject", f"{item.subject}, with {count(size - 1, 'other item')}", "cyan")
             group = f"[g]roup of {size} "
-        prompt = f"[a]{yes[1:]} [e]dit [r]{no[1:]} [s]kip {group}[A]ll [u]ndo [q]uit [?]"
+        other = "[c]hoose" if item.choices else "[k]ind"
+        prompt = f"[a]{yes[1:]} [e]dit {other} [r]{no[1:]} [s]kip {group}[A]ll [u]ndo [q]uit [?]"
         while (key := self._ask(prompt, *self.actions)) != "q":
             try:
                 if self.actions[key](item):
@@ -156,12 +169,12 @@ class Walk:
         say(style(prompt, bold=True), end=" ")
         while (key := self.keyboard.key() or "q") not in (*keys, "q"):
             pass
-        say(key)
+        say(key.strip())
         return key
 
     def _offer_last_undo(self) -> bool:
         """A slip on the last item deserves an undo as much as any other."""
-        while self.steps and self._ask("That was the last. [u]ndo [q]uit", "u", "\n", "\r") == "u":
+        while self.steps and self._ask("That was the last. [u]ndo [q]uit", "u", *_ENTER) == "u":
             try:
                 if self._undo():
                     return True
@@ -171,6 +184,29 @@ class Walk:
 
     def _accept(self, item: Item) -> bool:
         return self._record(operations.accept(self.soul, [item], self.project))
+
+    def _accept_as(self, item: Item) -> bool:
+        kind = self._ask(f"Kind: {_menu(_KINDS)} (Enter leaves it, Esc goes back)", *_KINDS, *_ENTER, "escape")
+        if kind in ("escape", "q"):
+            return False
+        here = f"; the project is {self.project.name}" if self.project else ""
+        scope = self._ask(f"Scope: {_menu(_SCOPES)} (Enter leaves it{here})", *_SCOPES, *_ENTER, "escape")
+        if scope in ("escape", "q") or (kind in _ENTER and scope in _ENTER):
+            say("Nothing was changed, so it still waits.")
+            return False
+        return self._record(
+            operations.accept(self.soul, [item], self.project, kind=_KINDS.get(kind), scope=_SCOPES.get(scope))
+        )
+
+    def _choose(self, item: Item) -> bool:
+        choices = dict(zip("123456789", item.choices, strict=False))
+        if not choices:
+            say("It offers no choice.")
+            return False
+        for number, path in choices.items():
+            say(f"  {number}  {path}")
+        key = self._ask("Which one stands? (Esc goes back)", *choices, "escape")
+        return key in choices and self._record(operations.accept(self.soul, [item], self.project, keep=choices[key]))
 
     def _edit(self, item: Item) -> bool:
         wording = item.notes[0] if item.type == ItemType.HELD else item.claim
@@ -256,7 +292,7 @@ class Walk:
                 colour = "green" if each.action == DecisionAction.ACCEPTED else "red"
                 say(style(each.action.capitalize(), colour), each.title)
             else:
-                say(style(f"{each.id} no longer fits the soul. The next harvest judges its notes again.", "yellow"))
+                say(style(f"{each.id} no longer fits the soul. {each.advice}", "yellow"))
             show_overruled(each.overrules)
             show_later(each.later)
         if decisions:
