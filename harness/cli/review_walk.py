@@ -18,7 +18,16 @@ from harness.formats.entry import EntryKind, Scope
 from harness.operations import decisions as operations
 from harness.operations.decisions import BuiltUponError, Decided, Decision, DecisionAction, later_version
 from harness.operations.reports import ItemState, ReviewItem, StaleError, Versions
-from harness.review.inbox import Item, ItemType, contradictions, find_item, inbox, is_alarming, subjects_of, with_details
+from harness.review.inbox import (
+    Item,
+    ItemType,
+    contradictions,
+    find_item,
+    inbox,
+    is_alarming,
+    subjects_of,
+    with_details,
+)
 from harness.soul.soul import Soul
 
 _YES_AND_NO = {

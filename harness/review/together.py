@@ -42,7 +42,8 @@ def _repeats(group: Sequence[Item]) -> dict[str, str]:
     return {
         note.id: f"it repeats {other.id}"
         for other, note in combinations(sorted(group, key=lambda item: item.type == ItemType.HELD), 2)
-        if note.type == ItemType.HELD and (fold(_claim(other)) == fold(_claim(note)) or restates(_claim(other), _claim(note)))
+        if note.type == ItemType.HELD
+        and (fold(_claim(other)) == fold(_claim(note)) or restates(_claim(other), _claim(note)))
     }
 
 
