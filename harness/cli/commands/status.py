@@ -26,7 +26,7 @@ def status(context: Context) -> None:
     statuses = ", ".join(f"{number:,} {name}" for name, number in facts["instances"].items())
     waiting = ", ".join(f"{facts[key]:,} {key}" for key in ("proposed", "unreviewed", "doubtful", "held"))
     most_used = [f"{each['title']} ({count(each['uses'], 'use')})" for each in facts["most_used"][:_LISTED]]
-    lapsed = f", {facts['lapsed']:,} lapsed (soul review --lapsed)" if facts["lapsed"] else ""
+    lapsed = f", {facts['lapsed']:,} lapsed (soul review --lapsed)" if facts.get("lapsed") else ""
     rows = [
         ("Entries", sections or "none yet"),
         ("Instances", statuses or "none yet"),
