@@ -159,7 +159,7 @@ class Links:
         reason = verdict.reason
         for entry in seen:
             reason = reason.replace(f"“{redact(entry.title)}”", entry.path)
-        if judged.judge in (EMBEDDED, SCREEN) or verdict.outcome == Action.DROP:
+        if judged.judge in (EMBEDDED, SCREEN):
             return verdict.model_copy(update={"reason": reason})
         known = content_words("\n".join([*_own_words(judged.item), verdict.wording, *(each.path for each in seen)]))
         private = {word: each.path for each in reversed(seen) for word in content_words(words_of(each)) - known}

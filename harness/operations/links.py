@@ -28,7 +28,7 @@ class Link(NamedTuple):
         return f"{self.name}{through}: {self.problem or count(self.entries, 'entry', 'entries')}"
 
     def as_dict(self) -> dict[str, Any]:
-        return self._asdict() | {"through": list(self.through)}
+        return self._asdict() | {"through": list(self.through), "line": self.line}
 
 
 def links(soul: Soul) -> list[Link]:
