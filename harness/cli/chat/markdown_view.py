@@ -18,11 +18,18 @@ from harness.providers.model import Retrying, TextDelta
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"]).disable("reference")
 
 
+class _Live(Live):
+    def print_above(self, lines: SegmentLines) -> None:
+        """A redraw in the middle of a print would leave its lines on the screen for good."""
+        with self._lock:
+            self.console.print(lines)
+
+
 class MarkdownView(LiveView):
     def __init__(self, console: Console) -> None:
         super().__init__(as_json=False)
         self._console = console
-        self._live: Live | None = None
+        self._live: _Live | None = None
         self.unfinished = ""
 
     def __call__(self, event: Event) -> None:
@@ -32,7 +39,7 @@ class MarkdownView(LiveView):
 
     def expect_reply(self) -> None:
         if self._live is None:
-            self._live = Live(_Unfinished(self), console=self._console, transient=True, refresh_per_second=10)
+            self._live = _Live(_Unfinished(self), console=self._console, transient=True, refresh_per_second=10)
             self._live.start()
 
     def end_line(self) -> None:
@@ -54,7 +61,8 @@ class MarkdownView(LiveView):
 
     def _print(self, blocks: list[str]) -> None:
         for block in filter(str.strip, blocks):
-            self._console.print(SegmentLines([*_lines(self._console, block), []], new_lines=True))
+            lines = SegmentLines([*_lines(self._console, block), []], new_lines=True)
+            (self._live.print_above if self._live else self._console.print)(lines)
 
 
 def _blocks(text: str) -> list[str]:
