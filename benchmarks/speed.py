@@ -7,10 +7,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import commands, harvests, peers
+from benchmarks import commands, harvests, peers, snapshots
 from benchmarks.measuring import isolate
 
-PARTS = ("commands", "growth", "commits", "turns", "memory")
+PARTS = ("commands", "growth", "commits", "turns", "memory", "snapshots")
 
 
 def main() -> int:
@@ -35,6 +35,7 @@ def main() -> int:
             "commits": harvests.commit_rate(folder, size),
             "turns": harvests.turns(folder, size),
             "memory": harvests.large_transcript(folder),
+            "snapshots": snapshots.unchanged_project(folder, options.runs),
             "peers": peers.compare(folder, options.peer_python),
         }
         for name in dict.fromkeys([*options.only, *["peers"] * options.peers]):
