@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -174,11 +174,18 @@ class Soul:
     def prompt(self, task: str = "", *, project: Folder = ".") -> str:
         return knowledge.prompt(self._soul, _project(project), task, self._soul.settings()).text
 
-    def teach(self, observation: str, lesson: str, *, project: Folder | None = ".") -> str:
-        """Commits a person's lesson and returns its path. With no project it is global."""
-        from harness.operations.decisions import teach
+    def teach(self, observation: str, lesson: str, *, project: Folder | None = ".", replace: Iterable[str] = ()) -> str:
+        """Commits a person's lesson, in place of the entries in `replace`. With no project it is global."""
+        from harness.operations.shaping import teach
 
-        return teach(self._soul, observation, lesson, None if project is None else _project(project)).path
+        where = None if project is None else _project(project)
+        return teach(self._soul, observation, lesson, where, dict.fromkeys(replace)).path
+
+    def contradictions(self, lesson: str, *, project: Folder = ".") -> list[str]:
+        """The paths of the entries that a lesson seems to contradict."""
+        from harness.operations.shaping import contradicted
+
+        return [rival.path for rival in contradicted(self._soul, lesson, _project(project))]
 
     def review(self, *, dropped: bool = False, project: Folder = ".") -> list[ReviewItem]:
         """What no person has seen yet, riskiest first."""

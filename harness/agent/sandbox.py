@@ -154,7 +154,7 @@ class Sandbox:
             kept["PATH"] = os.pathsep.join([kept.get("PATH", os.defpath), os.path.dirname(sys.executable)])
         instance = self._boundary.instance
         ours = {"SOUL_HOME": str(instance.workspace.root), "SOUL_INSTANCE": instance.id}
-        return kept | ours | {"GIT_TERMINAL_PROMPT": "0", "GIT_EDITOR": "true", "PAGER": "cat"}
+        return kept | ours | {"GIT_TERMINAL_PROMPT": "0", "GIT_EDITOR": "true", "PAGER": "cat", "PYTHONUNBUFFERED": "1"}
 
     def take_changes(self) -> list[str]:
         """The unprotected files that changed since the first command after the last call, whoever changed them."""

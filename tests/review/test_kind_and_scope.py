@@ -9,9 +9,7 @@ from tests.support.reviewing import decide, entry_bytes
 CLAIM = "We release on Tuesdays."
 
 
-@pytest.mark.parametrize(
-    ("what", "section"), [("proposal", "decisions"), ("commit", "lessons"), ("note", "decisions")]
-)
+@pytest.mark.parametrize(("what", "section"), [("proposal", "decisions"), ("commit", "lessons"), ("note", "decisions")])
 def test_it_takes_one_commit_which_can_be_reverted(request, what, section):
     the_soul = request.getfixturevalue("gated" if what == "proposal" else "the_soul")
     name = promote(CLAIM, outcome="hold" if what == "note" else "promote")[what]

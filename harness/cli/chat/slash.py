@@ -17,11 +17,12 @@ from harness.base.project import Project
 from harness.base.text import count, keep_ends, printable
 from harness.chat.chat import Chat
 from harness.cli.commands.review import go_through
+from harness.cli.commands.teach import ask_to_replace, show_taught
 from harness.cli.output import progress, say, style, table
 from harness.cli.views import changes, personal
 from harness.cli.views.question import can_ask
 from harness.instance.snapshots_undo import Action
-from harness.operations import curation, decisions, reports
+from harness.operations import curation, reports, shaping
 from harness.providers.messages import Usage
 from harness.search.index import Index
 from harness.soul.identity import outline
@@ -58,7 +59,7 @@ COMMANDS = {
 _ALIASES = {"quit": "exit", "q": "exit", "?": "help", "": "help", "clear": "new"}
 # `/etc/hosts is wrong` is a message.
 _LINE = re.compile(r"/(\S*)\s*(.*)", re.DOTALL)
-COMMAND_NAME = re.compile(r"[\w?-]*")
+COMMAND_NAME = re.compile(r"[\w?-]*|[\w.-]+:[\w-]*")
 _NO_CHANGES = "This conversation has changed nothing yet."
 _TOLD_OF_AN_UNDO = 4000
 
@@ -101,6 +102,8 @@ class Slash:
     def _use_skill(self, line: str, typed: str, arguments: str) -> bool:
         menu = self._menu()
         names = {key.lower(): item.name for item in menu.items for key in (item.name, f"skills/{item.name}")}
+        # A linked skill answers to its bare name too.
+        names = {item.name.partition(":")[2].lower(): item.name for item in menu.items if ":" in item.name} | names
         if name := names.get(typed.lower()):
             sitting = self._chat.ready()
             sitting.add("skill", menu.text(name, arguments, sitting.instance))
@@ -184,12 +187,16 @@ class Slash:
         ask, project = self._ask, None if scope else self._chat.project
         observation = ask("What did you observe? ")
         lesson = None if observation is None else ask("What should be learned? ")
-        if observation is None or not lesson or not lesson.strip():
+        rivals = shaping.contradicted(self._soul, lesson, self._chat.project) if lesson and lesson.strip() else []
+        # A piped script expects no third question.
+        chosen = ask_to_replace(rivals, lambda question: ask(f"{question} ")) if can_ask() else {}
+        if observation is None or not lesson or not lesson.strip() or chosen is None:
             say("Nothing was taught.")
             return
-        taught = decisions.teach(self._soul, observation, lesson, project)
-        where = f"the project {project.name}" if project else "every project"
-        say(f"Learned for {where}: {taught.path}" if taught.is_new else f"That is known already: {taught.path}")
+        taught = shaping.teach(self._soul, observation, lesson, project, chosen)
+        show_taught(taught)
+        for rival in (each for each in rivals if each.path not in (taught.path, *taught.replaced)):
+            say(f"It seems to contradict {rival.path}, which stays in force. `soul edit` corrects that.")
 
     def soul(self) -> None:
         learnings, needed = curation.readiness(self._soul)
