@@ -15,7 +15,7 @@ from harness.soul.proposals import changed_entry
 def with_change(item: Item, message: Message, changes: list[FileChange]) -> Item:
     changes = [change for change in changes if not is_generated(change.path)]
     retires = CommitOutcome.RETIRE in (item.outcome, item.tend)
-    going = [item.path] if retires else message.all("Replaces")
+    going = [item.path] if retires else item.replaces
     formerly = {
         change.path: parse_entry(change.path, _text(change.before)).claim
         for change in changes

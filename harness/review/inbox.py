@@ -87,7 +87,7 @@ def inbox(soul: Soul, project: Project | None) -> list[Item]:
         *_rows_of_notes(soul, held),
     ]
     projects = {note.id: note.project for note, _ in held}
-    return by_subject(soul, ranked(soul, items), projects, timeline.commits)
+    return by_subject(soul, ranked(soul, items), projects)
 
 
 def lapsed_notes(soul: Soul) -> list[Item]:
@@ -228,6 +228,7 @@ def _of_commit(commit: Commit, proposal_id: str = "") -> Item:
         message.get("Waits") if proposal_id else "",
         message.all("Note"),
         list(dict.fromkeys(message.all("Instance"))),
+        replaces=message.all("Replaces"),
         tend=message.get("Tend"),
         choices=message.all("Choose"),
     )

@@ -50,6 +50,8 @@ class Item:
     wording_diff: str = ""
     # Every entry that it takes out of use.
     goes: list[Former] = field(default_factory=list)
+    # Known without the details: the paths of the entries whose place its own takes.
+    replaces: list[str] = field(default_factory=list)
     # Of a tending: its action, and the entries among which a person is asked to choose.
     tend: str = ""
     choices: list[str] = field(default_factory=list)

@@ -5,7 +5,7 @@ likenesses, and its label is true of all that it holds. No group spans two proje
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
@@ -16,8 +16,6 @@ from harness.base.text import one_line
 from harness.language.topics import lead_in, shared_topics
 from harness.review.item import Item, ItemType
 from harness.search.reach import owners
-from harness.soul.commit import Commit
-from harness.soul.message import CommitOutcome
 from harness.soul.proposals import entry_in
 from harness.soul.soul import Soul
 
@@ -35,17 +33,13 @@ _LABEL_LENGTH = 60
 _proposed_owners: dict[str, Project | None] = {}
 
 
-def by_subject(
-    soul: Soul, items: list[Item], note_projects: Mapping[str, Project | None], commits: Sequence[Commit]
-) -> list[Item]:
+def by_subject(soul: Soul, items: list[Item], note_projects: Mapping[str, Project | None]) -> list[Item]:
     """Those with a `why` keep their places. Any other stands with the first of its group."""
     front = items[:_FRONT]
-    replacing = {item.commit for item in front if item.outcome == CommitOutcome.SUPERSEDE}
-    heirs = {each.message.get("Replaces"): each.path for each in commits if each.sha in replacing}
     labels: dict[str, str] = {}
     taken = {""}
     for project, own in _by_project(soul, front, note_projects).items():
-        for topic, group in _groups(own, heirs):
+        for topic, group in _groups(own):
             label = _label(topic, project, taken)
             taken.add(label.casefold())
             labels |= {item.id: label for item in group}
@@ -67,7 +61,8 @@ def subjects_of(items: Iterable[_Item]) -> dict[str, list[_Item]]:
     return groups
 
 
-def _groups(items: list[Item], heirs: Mapping[str, str]) -> Iterator[tuple[str, list[Item]]]:
+def _groups(items: list[Item]) -> Iterator[tuple[str, list[Item]]]:
+    heirs = {path: item.path for item in items for path in item.replaces}
     on_entry: dict[str, list[Item]] = defaultdict(list)
     for item in items:
         path, passed = item.path or item.id, set()
@@ -84,7 +79,11 @@ def _groups(items: list[Item], heirs: Mapping[str, str]) -> Iterator[tuple[str, 
             heading = lead_in([titles[number] for number in holders])
             words = heading if topic.words in heading else topic.words
             yield words, [item for number in holders for item in free.pop(number)]
-    yield from ((titles[number], group) for number, group in free.items() if len(group) > 1)
+    for number, group in free.items():
+        if len(group) > 1:
+            own = list(dict.fromkeys(item.statement for item in group))
+            in_all = (topic.words for topic in shared_topics(own) if len(topic.holders) == len(own))
+            yield next(in_all, titles[number]), group
 
 
 def _label(topic: str, project: Project | None, taken: set[str]) -> str:

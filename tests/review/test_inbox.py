@@ -13,6 +13,7 @@ from harness.review.inbox import inbox, waiting
 from tests.support.cli import make_project, soul
 from tests.support.harvesting import apply, capture, promote, spawn, verdict
 from tests.support.reviewing import decide, entry_bytes, inbox_items, served_claims
+from tests.support.tendings import propose_merge
 from tests.support.terminal import Terminal
 
 PROMPT = "[q]uit [?]"
@@ -123,3 +124,27 @@ def test_the_walk_accepts_as_another_kind_and_scope(the_soul):
         assert waiting(the_soul).total == 1
         terminal.press("kdg", "That was the last.")
     assert [(entry.kind, entry.scope) for entry in the_soul.entries() if entry.active] == [("decision", "global")]
+
+
+def test_a_tending_shows_all_that_goes_beside_what_stands(the_soul):
+    paths = [each["path"] for each in learn(*MAILER)]
+    merged = "The mailer retries twice and signs each message. Restart it after a deploy."
+    proposal = propose_merge(the_soul, *paths, body=merged)
+    (item,) = (each for each in inbox_items() if each["id"] == proposal)
+    assert item["goes"] == [{"path": path, "claim": claim} for path, claim in zip(paths, MAILER, strict=True)][1:]
+    assert (item["tend"], item["before"], item["claim"]) == ("merge", MAILER[0], merged)
+    shown = soul("show", proposal).out.partition("Reason")[0]
+    assert all(words in shown for words in (*MAILER, "Afterwards", "The mailer retries twice and signs"))
+    assert "replaces 2 entries" in soul("review").out
+
+
+@pytest.mark.slow
+def test_the_walk_settles_a_contradiction_the_other_way(the_soul):
+    claims = ("The mailer retries twice.", "The mailer retries five times.")
+    paths = [each["path"] for each in learn(*claims)]
+    propose_merge(the_soul, *paths, action="settle", Choose=paths)
+    with Terminal("review") as terminal:
+        shown = terminal.expect(PROMPT)
+        assert "Entries in use contradict each other" in shown
+        terminal.press("c2", "Accepted")
+    assert served_claims(the_soul) == [claims[1]]

@@ -9,7 +9,7 @@ from harness.base.text import count, one_line
 from harness.cli.output import say, style, table
 from harness.cli.views.item import TYPE_COLOURS, show_member, type_of
 from harness.instance.receipts import LAPSE_DAYS
-from harness.review.inbox import Item, set_apart, subjects_of
+from harness.review.inbox import Item, is_alarming, set_apart, subjects_of
 
 _LONGEST_WHOLE = 30
 _MOST_SUBJECTS, _MOST_ALONE = 15, 10
@@ -80,12 +80,19 @@ def _kinds(items: Sequence[Item]) -> str:
     )
 
 
+def _remark(item: Item) -> str:
+    """Every tending waits for the same reason, so its row says how far it reaches."""
+    if not item.tend or is_alarming(item):
+        return item.flag
+    return f"replaces {count(len(item.replaces), 'entry', 'entries')}" if item.replaces and item.tend != "move" else ""
+
+
 def _rows(items: Sequence[Item], *, is_whole: bool = False) -> None:
     rows: list[tuple[object, ...]] = []
     for item in items:
         subject = f"[{item.subject}] " if is_whole and item.subject else ""
         kind = style(type_of(item), TYPE_COLOURS[item.type])
-        what = subject + item.title + (item.flag and f" ({item.flag})")
+        what = subject + item.title + (_remark(item) and f" ({_remark(item)})")
         if item.why and is_whole and not sys.stdout.isatty():
             # A script expects one line for each item.
             rows.append((item.id, kind, style(one_line(f"{what} — {item.why}"))))

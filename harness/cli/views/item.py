@@ -84,7 +84,8 @@ def _show_tending(item: Item) -> None:
     """Never cut, since the question is whether anything would be lost."""
     kept = "Stays as it is" if item.before == item.claim else "Is reworded"
     now = [f"{kept}: {item.path}\n{item.before}"] if item.before and item.claim else []
-    now += [f"Goes: {each.path}\n{each.claim}" for each in item.goes]
+    verb = "Moves from" if item.tend == "move" else "Goes"
+    now += [f"{verb}: {each.path}\n{each.claim}" for each in item.goes]
     afterwards = f"{item.path}\n{item.claim}" if item.claim else "Nothing takes its place."
     is_unchanged = not item.goes and item.before == item.claim
     _show_columns(
