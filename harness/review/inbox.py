@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import Any
 
 from harness.base.errors import NotFoundError, SoulError
@@ -185,7 +184,9 @@ def _held(soul: Soul, *, lapsed: bool) -> Iterator[tuple[Note, Receipt]]:
         yield from held_notes(instance, lapsed=lapsed)
 
 
-# By a note and the state of its instance. A server lists the inbox after each decision, and cleaning reads transcripts.
+# A server lists the inbox after each decision, and looking for secrets is slow. So rows are kept: by a commit and its
+# proposal's id, and by a note and the state of its instance.
+_commit_rows: dict[tuple[str, str], tuple[Commit, Item]] = {}
 _note_rows: dict[tuple[object, ...], Item] = {}
 
 
@@ -202,12 +203,16 @@ def _rows_of_notes(soul: Soul, held: list[tuple[Note, Receipt]]) -> list[Item]:
     return rows
 
 
-@lru_cache(maxsize=1 << 16)
 def _row(commit: Commit, proposal_id: str = "") -> Item:
     """A harvest has screened a commit against its instances, so a list of titles does not read them again."""
-    item = _of_commit(commit, proposal_id)
-    secrets = find_secrets(f"{item.title}\n{item.flag}")
-    return replace(item, title=redact(item.title, secrets), flag=redact(item.flag, secrets)) if secrets else item
+    made_from, item = _commit_rows.get((commit.sha, proposal_id), (None, None))
+    # A commit that was made by hand is read anew as later ones come.
+    if item is None or (made_from is not commit and made_from != commit):
+        item = _of_commit(commit, proposal_id)
+        if secrets := find_secrets(f"{item.title}\n{item.flag}"):
+            item = replace(item, title=redact(item.title, secrets), flag=redact(item.flag, secrets))
+        _commit_rows[commit.sha, proposal_id] = (commit, item)
+    return item
 
 
 def _of_commit(commit: Commit, proposal_id: str = "") -> Item:

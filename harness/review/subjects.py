@@ -22,7 +22,7 @@ from harness.soul.soul import Soul
 _Item = TypeVar("_Item", bound=Item)
 
 # Only the front of a huge inbox is grouped, so that listing it takes no longer. The rest moves up.
-_FRONT = 1000
+_FRONT = 500
 # Entries or notes in one group: what fits on a screen.
 _LARGEST = 10
 # What more titles than this have in common tells them apart too little.

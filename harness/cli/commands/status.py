@@ -29,6 +29,7 @@ def status(context: Context) -> None:
     lapsed = f", {facts['lapsed']:,} lapsed (soul review --lapsed)" if facts.get("lapsed") else ""
     rows = [
         ("Entries", sections or "none yet"),
+        *_labelled("Links", [each["line"] for each in facts.get("links", [])], 10),
         ("Instances", statuses or "none yet"),
         ("Notes", f"{facts['pending']:,} pending, {facts['held']:,} held{lapsed}"),
         (f"Review ({facts['review']})", f"{facts['waiting']:,} waiting: {waiting}"),

@@ -19,6 +19,8 @@ _PAST: dict[str, str] = {
     Action.RETIRE: "retired",
     Action.HOLD: "held",
     Action.DROP: "dropped",
+    # A correction that became a note for a linked soul.
+    "sent": "passed on",
 }
 _MOST_SHOWN = 200
 _MARGIN = 11
@@ -65,7 +67,7 @@ def show_waiting(soul: Soul, project: Project | None, *, err: bool = False) -> N
 def _show_note(results: list[Result], err: bool) -> None:
     for position, result in enumerate(results):
         label = _label(result)
-        colour = "blue" if result.proposed else OUTCOME_COLOURS[result.outcome]
+        colour = "blue" if result.proposed else OUTCOME_COLOURS.get(result.outcome)
         first, *rest = _wrapped(result.text if position == 0 else "(the same note)", 2)
         say(style(label.ljust(_MARGIN - 1), colour, bold=True), first, err=err)
         for line in rest:
