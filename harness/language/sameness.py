@@ -252,3 +252,15 @@ def _same(one: set[str], other: set[str]) -> bool:
         return False
     is_reversed = any(f"¬{word}" in one ^ other for word in one ^ other)
     return one <= other or other <= one or (min(len(one), len(other)) >= _LONG and not is_reversed)
+
+
+def disagrees(existing: str, note: str) -> bool:
+    """Whether the terms that the two share have another polarity, role or strength. Other terms are not looked at."""
+    existing, note = plainly(existing), plainly(note)
+    old, new = terms_of(existing, set()), terms_of(note, set())
+    return (
+        _polarity_differs(_taken_up(old, new), new)
+        or _takes_the_wrong_side(old, new)
+        or _roles_differ(old, new)
+        or _strength_differs(existing, note, omits=False)
+    )
