@@ -10,14 +10,14 @@ from itertools import chain, islice, takewhile
 from harness.base.config import Settings
 from harness.base.text import count
 from harness.base.threads import in_background
-from harness.harvester.report import Report, Result, has_room, tokens_of
+from harness.harvester.pacing import Pacing
+from harness.harvester.report import Report, Result
 from harness.harvester.stage_types import Docket, Judged, Rounds, Screened
-from harness.judges.protocol import Judge, JudgeError, Judgement, Request, TooLargeError, UnavailableError
+from harness.judges.protocol import Judge, JudgeError, Judgement, Request, TooLargeError
 from harness.judges.verdicts import Verdict
 from harness.search.similarity import Pool
 
 _ROUNDS = 3
-_FAILURES_IN_A_ROW = 6
 _EMBEDDED_BATCH = 50
 _LINGER = 1.0
 _MOST_CHARACTERS = 60_000
@@ -40,15 +40,9 @@ class Dispatcher:
         self.judge = judge
         self.report = report
         self._size = settings.number("harvest_batch") if judge.is_outside else _EMBEDDED_BATCH
-        self._parallel = settings.number("harvest_parallel") if judge.is_outside else 1
-        self._token_room = token_room
-        # On transcripts, which says nothing of what a request for verdicts costs.
-        self._spent_before = tokens_of(judge.usage)
+        self._pacing = Pacing(judge, settings, report, token_room)
         self._progress = progress
         self._ready: dict[str, Screened] = {}
-        self._answered = 0
-        self._failures = 0
-        self._stopped = False
 
     def rounds(self, docket: Docket) -> Rounds:
         """A note is judged again where the soul moved on meanwhile."""
@@ -57,11 +51,11 @@ class Dispatcher:
             yield chain([] if number else [docket.settled], self._round(items, is_first=not number))
             items = sorted(docket.outdated, key=lambda item: item.note.captured)
             docket.outdated = []
-        if items and not self._stopped:
+        if items and not self._pacing.stopped:
             self.report.fail(f"The entries near {count(len(items), 'note')} kept changing. Harvest again.", fault=False)
 
     def _round(self, items: Sequence[Screened], *, is_first: bool) -> Iterator[list[Judged]]:
-        if not items or self._stopped:
+        if not items or self._pacing.stopped:
             return
         again = "" if is_first else " again, beside what has been learned meanwhile"
         self._progress(f"Judging {count(len(items), 'note')} with {self.judge.name}{again}...")
@@ -70,16 +64,16 @@ class Dispatcher:
         flying: _Flying = deque()
         done = 0
         while self._launch(waiting, flying):
-            if not self._answered and self._parallel > 1:
+            if not self._pacing.answered and self._pacing.parallel > 1:
                 # While the first request is out alone, the next ones are made ready.
-                upcoming = (item for batch in islice(waiting, self._parallel) for item in batch)
+                upcoming = (item for batch in islice(waiting, self._pacing.parallel) for item in batch)
                 self._ready = {item.note.id: self._docket.attach_neighbours(item) for item in upcoming}
             # Answers that arrive close together share one publication, which is most of the cost in a large soul.
             flying[0][1].result()
             wait([future for _, future in flying], _LINGER)
             ready = [flying.popleft() for _ in range(len(list(takewhile(lambda each: each[1].done(), flying))))]
             judged = self._sift([future.result() for _, future in ready], twins)
-            if twins and self._parallel > 1:
+            if twins and self._pacing.parallel > 1:
                 # The judge works while we commit. What it cannot see for that reason, `twins` catches.
                 self._launch(waiting, flying)
             yield judged
@@ -88,26 +82,18 @@ class Dispatcher:
             done += sum(size for size, _ in ready)
             if waiting or flying:
                 self._progress(f"  {done} of {len(items)}")
-        if waiting and not self._stopped:
-            self._stopped = True
+        if waiting and not self._pacing.stopped:
+            self._pacing.stopped = True
             self.report.fail("The token cap was reached. Harvest again, or raise --max-tokens.", fault=False)
 
     def _launch(self, waiting: deque[list[Screened]], flying: _Flying) -> bool:
         """Starts what may be started, and says whether anything is in flight."""
-        if waiting and self._may_start(len(flying)):
+        if waiting and self._pacing.may_start(len(flying)):
             self._docket.refresh_neighbours()
-        while waiting and self._may_start(len(flying)):
+        while waiting and self._pacing.may_start(len(flying)):
             batch = waiting.popleft()
             flying.append((len(batch), self._start(batch)))
         return bool(flying)
-
-    def _may_start(self, in_flight: int) -> bool:
-        """The first request goes alone: it fills the provider's cache, and shows what a request costs."""
-        if self._stopped or in_flight >= (self._parallel if self._answered else 1):
-            return False
-        spent = tokens_of(self.judge.usage)
-        each = (spent - self._spent_before) / self._answered if self._answered else 0
-        return has_room(self._token_room, spent, each, in_flight)
 
     def _start(self, batch: Sequence[Screened]) -> "Future[Consultation]":
         docket = self._docket
@@ -157,11 +143,7 @@ class Dispatcher:
         """Reports the failures, and returns what can be committed."""
         fresh: list[Judged] = []
         for consultation in consultations:
-            self._answered += 1
-            self._failures = self._failures + 1 if consultation.errors and not consultation.judged else 0
-            for error in consultation.errors:
-                self.report.fail(error)
-                self._stopped |= isinstance(error, UnavailableError) or self._failures >= _FAILURES_IN_A_ROW
+            self._pacing.landed(consultation.errors, was_of_use=bool(consultation.judged))
             passed, again = twins.sort(consultation.judged) if twins else (consultation.judged, [])
             fresh += passed
             self._docket.outdated += [each.item for each in again]

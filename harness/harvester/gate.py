@@ -36,6 +36,8 @@ from harness.judges.verdicts import Verdict
 from harness.language.deixis import find_deixis
 from harness.search.similarity import Match, Pool
 from harness.soul import history
+from harness.soul.message import CommitOutcome
+from harness.soul.proposals import Proposal
 from harness.store.ledger import Ledger
 
 MAX_BODY = 20_000
@@ -45,7 +47,7 @@ NEARLY_THE_SAME = 0.5
 _CAN_CHANGE = (NeighbourType.ENTRY, NeighbourType.PROPOSAL)
 _GATED = "the soul is in gated review"
 _SECTION_NAME = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+){0,5}")
-_SAYS_WHEN = re.compile(
+SAYS_WHEN = re.compile(
     r"\b(?:when|whenever|before|after|if|during|use (?:\w+ )?(?:for|to|on))\b|[^\x00-\x7f]{4}", re.I
 )
 _HUNCH = re.compile(
@@ -271,7 +273,7 @@ def _shape(item: Screened, verdict: Verdict, target: Entry | None) -> Iterator[s
     if len(verdict.body) > MAX_BODY or len(verdict.description) > MAX_DESCRIPTION:
         yield f"it is too long: at most {MAX_BODY:,} characters of body and {MAX_DESCRIPTION:,} of description"
     is_new_skill = verdict.outcome == Action.PROMOTE and verdict.kind == EntryKind.SKILL
-    if is_new_skill and not _SAYS_WHEN.search(verdict.description):
+    if is_new_skill and not SAYS_WHEN.search(verdict.description):
         yield "a new skill needs a `description` that says when to use it"
     section = verdict.section if verdict.kind != EntryKind.SKILL else None
     if section and (section.name == "skills" or not _SECTION_NAME.fullmatch(section.name)):
@@ -338,7 +340,7 @@ class _Targets:
         entry = ledger.entry(name)
         if entry and not entry.active:
             return None
-        for proposal in ledger.proposals.values():
+        for proposal in _open_to_notes(ledger):
             if name not in (f"proposal:{proposal.id}", proposal.path):
                 continue
             if verdict.outcome == Action.RETIRE:
@@ -394,10 +396,15 @@ class _Targets:
         return name
 
 
+def _open_to_notes(ledger: Ledger) -> Iterator[Proposal]:
+    """A tending is about several entries, and a note about one must not amend it."""
+    return (each for each in ledger.proposals.values() if each.message.outcome != CommitOutcome.TEND)
+
+
 def _proposing_the_same(ledger: Ledger, entry: Entry, verdict: Verdict) -> list[str]:
     try:
         wording = fold(revised_body(entry, verdict))
     except PatchError:
         return []
-    about_it = (each for each in ledger.proposals.values() if entry.path in (each.path, each.message.get("Replaces")))
+    about_it = (each for each in _open_to_notes(ledger) if entry.path in (each.path, each.message.get("Replaces")))
     return [f"proposal:{each.id}" for each in about_it if fold(each.entry.body) == wording != fold(entry.body)]

@@ -13,7 +13,7 @@ from harness.base.config import Settings
 from harness.base.secrets import redact
 from harness.base.text import estimate_tokens, one_line
 from harness.judges import wire
-from harness.judges.protocol import JudgeError, Judgement, Request, UnavailableError
+from harness.judges.protocol import STAYS_PENDING, JudgeError, Judgement, Request, UnavailableError
 from harness.providers.messages import Json, Usage
 from harness.soul.soul import Soul
 
@@ -71,9 +71,7 @@ class CommandJudge(_JsonJudge):
                 ) from None
         if process.returncode:
             said = one_line(redact(complaint.decode(errors="replace"))[-400:]) or "it said nothing"
-            raise JudgeError(
-                f"The judge {self.name} exited with {process.returncode}: {said}", "Its notes stay pending."
-            )
+            raise JudgeError(f"The judge {self.name} exited with {process.returncode}: {said}", STAYS_PENDING)
         return answer.decode(errors="replace")
 
 
@@ -88,4 +86,4 @@ class FunctionJudge(_JsonJudge):
             return given if isinstance(given, str) else json.dumps(given)
         except Exception as error:
             said = one_line(redact(f"{type(error).__name__}: {error}"), 400)
-            raise JudgeError(f"The judge {self.name} raised {said}", "Its notes stay pending.") from error
+            raise JudgeError(f"The judge {self.name} raised {said}", STAYS_PENDING) from error

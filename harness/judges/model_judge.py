@@ -15,7 +15,7 @@ from harness.base.text import one_line
 from harness.instance.evidence import clip
 from harness.judges import wire
 from harness.judges.abridging import abridged
-from harness.judges.protocol import JudgeError, Judgement, Request, TooLargeError, UnavailableError
+from harness.judges.protocol import STAYS_PENDING, JudgeError, Judgement, Request, TooLargeError, UnavailableError
 from harness.judges.verdicts import MalformedAnswerError, json_values, parse_verdicts, strict_schema
 from harness.loop.agent import Agent, Limits, RunStatus, Tool, ToolError
 from harness.providers.messages import Json, Message, ToolSpec, Usage
@@ -66,15 +66,13 @@ class ModelJudge:
                 self.usage += agent.usage
         if outcome.status == RunStatus.REFUSED:
             why = f": {one_line(redact(outcome.text), 300)}" if outcome.text.strip() else "."
-            raise TooLargeError(f"The judge {self.name} refused{why}", "Its notes stay pending.")
+            raise TooLargeError(f"The judge {self.name} refused{why}", STAYS_PENDING)
         if outcome.status == RunStatus.TRUNCATED:
             remedy = " Raise the setting max_reply_tokens." if self._limits.output_tokens else ""
-            raise TooLargeError(f"The answer of {self.name} was truncated.", f"Its notes stay pending.{remedy}")
+            raise TooLargeError(f"The answer of {self.name} was truncated.", STAYS_PENDING + remedy)
         if outcome.status != RunStatus.DONE:
             limit = "harvest_max_turns" if outcome.status == RunStatus.TURN_LIMIT else "harvest_max_tokens"
-            raise JudgeError(
-                f"The judge {self.name} reached the cap {limit} without giving verdicts.", "Its notes stay pending."
-            )
+            raise JudgeError(f"The judge {self.name} reached the cap {limit} without giving verdicts.", STAYS_PENDING)
         return outcome.text
 
 

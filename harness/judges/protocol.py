@@ -16,6 +16,8 @@ from harness.providers.messages import Usage
 if TYPE_CHECKING:
     from harness.judges.verdicts import Verdict
 
+STAYS_PENDING = "Its notes stay pending."
+
 
 class NeighbourType(StrEnum):
     ENTRY = "entry"

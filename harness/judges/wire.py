@@ -8,7 +8,7 @@ from typing import Any
 
 from harness.base.bundled import load_prompt
 from harness.instance.transcript import Line
-from harness.judges.protocol import Case, JudgeError, Judgement, Request
+from harness.judges.protocol import STAYS_PENDING, Case, JudgeError, Judgement, Request
 from harness.judges.verdicts import MalformedAnswerError, json_values, parse_verdicts, strict_schema
 from harness.soul.soul import Soul
 
@@ -52,7 +52,7 @@ def read_answer(text: str, judge: str) -> Judgement:
     try:
         return Judgement(*parse_verdicts(json_values(text)))
     except MalformedAnswerError as error:
-        raise JudgeError(f"The judge {judge} gave no verdicts: {error}.", "Its notes stay pending.") from None
+        raise JudgeError(f"The judge {judge} gave no verdicts: {error}.", STAYS_PENDING) from None
 
 
 def _case(case: Case) -> dict[str, Any]:

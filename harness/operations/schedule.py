@@ -63,6 +63,8 @@ def plan_schedule(
     judge: str | None,
     env_file: str | None,
     max_tokens: int | None,
+    *,
+    tend: bool = False,
 ) -> tuple[Job, Schedule]:
     """Gathers what the job needs from this shell."""
     kind, settings = kind or _usual_kind(), selected.settings_if_any()
@@ -75,7 +77,7 @@ def plan_schedule(
     variables |= {name: os.environ[name] for name in _CARRIED if os.environ.get(name)}
     if max_tokens is None and os.environ.get(environment_name("harvest_max_tokens")):
         max_tokens = settings.number("harvest_max_tokens")
-    cap = [] if max_tokens is None else ["--max-tokens", str(max_tokens)]
+    options = ([] if max_tokens is None else ["--max-tokens", str(max_tokens)]) + ["--tend"] * tend
     home = selected.workspace.root
     souls = ["--soul", selected.soul_name] if selected.soul_name else ["--all"]
     key_file = Path(os.path.abspath(os.path.expanduser(env_file or user_config_path().with_name("env"))))
@@ -83,7 +85,7 @@ def plan_schedule(
         kind=kind,
         name=_job_name(home, selected.soul_name),
         judge=judge,
-        command=[*_program(), "harvest", *souls, "--quiet", "--home", str(home), "--judge", judge, *cap],
+        command=[*_program(), "harvest", *souls, "--quiet", "--home", str(home), "--judge", judge, *options],
         minutes=_minutes(every),
         variables=variables,
         env_file=key_file,

@@ -18,6 +18,7 @@ from harness.harvester.report import Report, combined
 from harness.instance.instance import Instance
 from harness.operations import harvests
 from harness.operations.schedule import Scheduler, plan_schedule
+from harness.operations.workspace import Flags
 from harness.soul.soul import Soul
 
 
@@ -30,6 +31,7 @@ from harness.soul.soul import Soul
     "--interval", type=click.FloatRange(0.05), default=2.0, metavar="SECONDS", help="How often --watch looks."
 )
 @click.option("--rejudge", is_flag=True, help="Judge held and dropped notes again, too.")
+@click.option("--tend", is_flag=True, help="Then tend the soul, with the same judge and under the same token cap.")
 @harvest_cap_option
 @click.option("--requests", metavar="FILE", help="Write the judge's requests as JSON Lines, and stop. `-` is stdout.")
 @click.option("--verdicts", metavar="FILE", help="Apply an outside judge's answers to those requests. `-` is stdin.")
@@ -44,17 +46,18 @@ def harvest(
     requests: str | None,
     verdicts: str | None,
     quiet: bool,
+    tend: bool,
     **options: bool,
 ) -> int:
     """Judge the soul's pending notes, or with -i one instance's, and commit those that pass.
 
     Exit 0: all were judged. 3: some were, and the rest stay pending. 1: none could be.
     """
-    if (requests and verdicts) or ((requests or verdicts) and (every_soul or watch)):
+    if (requests and verdicts) or ((requests or verdicts) and (every_soul or watch or tend)):
         raise UsageError("--requests and --verdicts each work alone, on one soul.", "Leave out the other options.")
-    if (every_soul and context.instance_name) or (watch and any(options.values())):
+    if (every_soul and context.instance_name) or (watch and (tend or any(options.values()))):
         raise UsageError(
-            "Those options do not go together.", "--all takes no -i; --watch takes no --dry-run or --rejudge."
+            "Those options do not go together.", "--all takes no -i; --watch takes no --dry-run, --rejudge or --tend."
         )
     flags = {"judge": judge, "harvest_max_tokens": max_tokens}
     chosen = None if every_soul or not context.instance else [context.instance]
@@ -76,6 +79,12 @@ def harvest(
             show_harvest(context.soul, report, context.project, as_json=context.as_json, quiet=quiet)
         return report
 
+    if tend:
+        if every_soul:
+            reports = list(harvests.harvest_all(context.workspace, flags, progress=progress, **options))
+        else:
+            reports = [harvests.harvest(context.soul, flags, chosen, progress=progress, **options)]
+        return _tend_after(context, reports, flags, every_soul=every_soul, quiet=quiet)
     if not watch:
         return once().exit_code
     progress("Watching for notes. Ctrl-C stops.")
@@ -112,6 +121,28 @@ def _show_all(context: Context, coming: Iterable[Report], quiet: bool, *, silent
     return whole
 
 
+def _tend_after(context: Context, reports: list[Report], flags: Flags, *, every_soul: bool, quiet: bool) -> int:
+    """A soul whose harvest could do nothing is not tended: the same fault would only be met again."""
+    from harness.cli.views.tending import progress_bar, show_tending
+    from harness.operations.tending import tend_each
+
+    whole, as_json = combined(reports), context.as_json
+    for report in reports:
+        show_report(report, quiet=quiet or as_json or (every_soul and report.is_idle), err=as_json)
+    names = [report.soul for report in reports if report.exit_code != 1]
+    with progress_bar(quiet=quiet) as progress:
+        tended = list(tend_each(context.workspace, names, flags, whole.tokens, dry_run=whole.dry_run, progress=progress))
+    for each in tended:
+        show_tending(each, quiet=quiet or as_json or (every_soul and each.is_idle), err=as_json)
+    if as_json:
+        souls = {"souls": [report.as_dict() for report in reports]} if every_soul else {}
+        print_json(whole.as_dict() | souls | {"tending": [each.as_dict() for each in tended]})
+    elif not whole.dry_run:
+        for report in (report for report in reports if report.verdicts):
+            show_waiting(Soul(context.workspace, report.soul), context.project)
+    return whole.exit_code or (3 if any(each.exit_code for each in tended) else 0)
+
+
 def _write_requests(context: Context, file: str, lines: list[str], notes: int, to_read: Iterable[str]) -> int:
     Path(file).parent.mkdir(parents=True, exist_ok=True)
     written = 0
@@ -143,11 +174,12 @@ def _write_requests(context: Context, file: str, lines: list[str], notes: int, t
 @click.option("--judge", metavar="JUDGE", help="Default: the judge that a harvest would use now.")
 @click.option("--env-file", metavar="FILE", help="NAME=value lines with the judge's key. Default: ~/.config/soul/env.")
 @number_option("--max-tokens", help="The token cap of each harvest; 0 is none.")
+@click.option("--tend", is_flag=True, help="Tend each soul after its harvest.")
 def schedule(
-    context: Context, kind: str | None, every: str, judge: str | None, env_file: str | None, max_tokens: int | None
+    context: Context, kind: str | None, every: str, judge: str | None, env_file: str | None, max_tokens: int | None, tend: bool
 ) -> None:
     """Print a cron line, systemd timer or launchd job that runs `soul harvest --all`. It installs nothing."""
-    job, written = plan_schedule(context, Scheduler(kind) if kind else None, every, judge, env_file, max_tokens)
+    job, written = plan_schedule(context, Scheduler(kind) if kind else None, every, judge, env_file, max_tokens, tend=tend)
     if context.as_json:
         facts = {"kind": job.kind, "minutes": job.minutes, "judge": job.judge, "command": job.command}
         files = [{"path": path, "text": text} for path, text in written.files.items()]
@@ -158,7 +190,7 @@ def schedule(
     say(written.line, end="\n" if written.line else "")
     for number, (path, text) in enumerate(written.files.items()):
         say(text if is_xml else "\n" * number + f"# {path}\n{text}", end="")
-    heading = f"Harvests every {every.strip()}, judged by {job.judge}. To install it:"
+    heading = f"Harvests{' and tends' * tend} every {every.strip()}, judged by {job.judge}. To install it:"
     numbered = [f"  {number}. {step}" for number, step in enumerate(written.install, start=1)]
     # As comments, or beside the XML, so that the output can be saved as it is.
     for line in ("", heading, *numbered, f"To remove it: {written.remove}"):

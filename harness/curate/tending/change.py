@@ -1,12 +1,15 @@
-"""One change that tending asks for. A judge and code both make them; the gate checks each, and it becomes a proposal."""
+"""One change that tending asks for, whether a judge or code found it."""
 
 import hashlib
-from collections.abc import Iterable
+from collections import Counter
 from dataclasses import dataclass
 from enum import StrEnum, auto
+from functools import cached_property
+from itertools import combinations
 
 from harness.base.text import fold
 from harness.formats.entry import Entry
+from harness.formats.links import without_targets
 
 
 class TendAction(StrEnum):
@@ -32,8 +35,7 @@ class Change:
     entries: tuple[Entry, ...]
     # For the person who decides, with the figures.
     reason: str
-    # The path of the entry that stands after a merge, a widening or a settling. Empty is the first, except in a
-    # settling, where it leaves the choice to the person.
+    # The path of the entry that stands after a merge, a widening or a settling. Empty is the first.
     keep: str = ""
     # New wording, for a merge, a widening or a skill. Empty keeps that of the entry that stands.
     title: str = ""
@@ -41,6 +43,14 @@ class Change:
     body: str = ""
     # Where a move goes: one folder under knowledge/.
     section: str = ""
+    # Of a settling: the words of the entry that loses, where the rest of it stays.
+    passage: str = ""
+    # Of a settling that may go either way: `keep` is only the way that is put to the person first.
+    is_unsure: bool = False
+    # Pairs of an old sentence and the new one that, on the judge's word, says the same.
+    vouched: tuple[tuple[str, str], ...] = ()
+    # Empty where code found it.
+    judge: str = ""
 
     @property
     def paths(self) -> list[str]:
@@ -51,11 +61,34 @@ class Change:
         return next((entry for entry in self.entries if entry.path == self.keep), self.entries[0])
 
     @property
+    def others(self) -> list[Entry]:
+        kept = self.kept
+        return [entry for entry in self.entries if entry is not kept]
+
+    @property
     def key(self) -> str:
-        return key_of(self.action, self.entries, self.section)
+        return self.keys[0]
+
+    @cached_property
+    def keys(self) -> list[str]:
+        """The same in every clone, however a judge words the change, and wherever the entries are filed.
+
+        Each pair has one too, so that two entries that a person kept apart do not come back with a third.
+        """
+        claims = Counter(fold(without_targets(entry.claim)) for entry in self.entries)
+        pairs = [*combinations(sorted(claims), 2), *((claim, claim) for claim in claims if claims[claim] > 1)]
+        # A person who turns down one way has said nothing of the other.
+        way = fold(self.passage) if self.is_unsure else self.section
+        texts = ("\0".join([self.action, way, *group]) for group in (sorted(claims.elements()), *pairs))
+        return list(dict.fromkeys(map(_hash, texts)))
 
 
-def key_of(action: TendAction, entries: Iterable[Entry], section: str = "") -> str:
-    """The same in every clone, however a judge words the change, and wherever the entries are filed."""
-    claims = sorted(fold(entry.claim) for entry in entries)
-    return hashlib.sha256("\0".join([action, section, *claims]).encode(errors="replace")).hexdigest()[:16]
+def version_of(entry: Entry) -> str:
+    """Of all that a change rests on. A new source or a mended link leaves it as it is."""
+    wording = (entry.path, entry.title, entry.description, without_targets(entry.body))
+    standing = (entry.active, entry.kind, entry.scope, entry.project, entry.pinned, entry.remedy and entry.remedy.key)
+    return _hash(repr((wording, standing)))
+
+
+def _hash(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]

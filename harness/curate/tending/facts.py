@@ -6,14 +6,16 @@ that another says it in other words. Code cannot tell that, but still holds such
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from difflib import SequenceMatcher
 from functools import cached_property
 from heapq import nlargest
+from typing import NamedTuple
 
-from harness.base.text import fold, one_line
+from harness.base.text import fold
+from harness.formats.links import without_targets
 from harness.harvester.trust import ungrounded
 from harness.language.sameness import disagrees, restates
 from harness.language.sentences import FENCED, LIST_MARKER, masked, sentences, words
@@ -25,8 +27,7 @@ _KEPT, _KEPT_OF_CLAUSE = 0.7, 0.5
 _GROUNDED = 0.5
 # A sentence may be split into this many, or joined with this many.
 _SPREAD = 3
-_WRAPPED = re.compile(r"(?m)^(?![ \t]*(?:#|\||$))(.*)\n(?![ \t]*(?:[-*+•>] |\d{1,2}[.)] |#|\||$))[ \t]*")
-_LINK = re.compile(r"\[([^\]\n]*)\]\((?![a-z]+:)[^()\s]*\)")
+_WRAPPED = re.compile(r"(?m)^(?![ \t]*(?:#|\||$))(.*)\n(?![ \t]*(?:[-*+•] |\d{1,2}[.)] |#|\||$))[ \t]*")
 _CODE = re.compile(r"`+([^`\n]+)`+")
 _NAME = re.compile(r"(?<=[a-z,] )[A-Z]\w+")
 _MISSING, _TURNED = "it is missing", "its negation, order or strength has changed"
@@ -64,8 +65,7 @@ class _Sentence:
 
 class _Text:
     def __init__(self, text: str) -> None:
-        self.whole = _LINK.sub(r"\1", text)
-        self.unspaced = "".join(self.whole.replace("`", "").split())
+        self.whole = re.sub(r"(?m)^[ \t]*> ?", "", without_targets(text))
         self.sentences: list[_Sentence] = []
         self.code: list[str] = []
         for number, part in enumerate(FENCED.split(self.whole)):
@@ -75,9 +75,8 @@ class _Text:
                 ]
                 continue
             for line in _WRAPPED.sub(r"\1 ", part).split("\n"):
-                bare = LIST_MARKER.sub("", line.lstrip("#> "))
+                bare = LIST_MARKER.sub("", line.lstrip("# "))
                 self.sentences += (_Sentence(each, line.startswith("#")) for each in sentences(bare) if words(each))
-                self.code += _CODE.findall(line)
 
     @cached_property
     def names(self) -> set[str]:
@@ -90,9 +89,14 @@ class _Text:
     def _wordings(self) -> set[str]:
         return {sentence.folded for sentence in self.sentences}
 
-    def lacks_code_of(self, other: "_Text") -> list[str]:
-        """A command is one fact, which its words in another order are not."""
-        return [code for code in dict.fromkeys(other.code) if "".join(code.replace("`", "").split()) not in self.unspaced]
+    def lacks(self, code: Iterable[str]) -> list[str]:
+        """A command is one fact, which its words in another order, or the start of a longer one, are not."""
+        spaced = (" ".join(each.replace("`", "").split()) for each in dict.fromkeys(code))
+        return [each for each in spaced if not re.search(rf"(?<![\w-]){re.escape(each)}(?![\w-])", self._bare)]
+
+    @cached_property
+    def _bare(self) -> str:
+        return " ".join(self.whole.replace("`", " ").split())
 
     def places(self, sentence: _Sentence) -> list[_Sentence]:
         """Where it may be said: each of the closest sentences alone, and with those around it that add to it."""
@@ -107,30 +111,39 @@ class _Text:
         return found
 
 
-def lost(old: str, new: str, vouched: Vouched = ()) -> list[str]:
-    """What `old` says and `new` does not, each worded for the judge to mend."""
-    before, after = _Text(old), _Text(new)
-    found = [f"`{one_line(code, 200)}`" for code in after.lacks_code_of(before)]
-    changed = [each for each in before.sentences if not after.quotes(each)]
+class Loss(NamedTuple):
+    text: str
+    why: str
+    # The judge vouched for it, and nothing says otherwise, but code cannot find all of it.
+    is_doubt: bool = False
+
+
+def lost(old: str, new: str, others: Sequence[str] = (), vouched: Vouched = ()) -> list[Loss]:
+    """What `old` says and `new` does not. `others` are the other texts that `new` was made from."""
+    before, after, rest = _Text(old), _Text(new), _Text("\n\n".join(others))
+    changed = [each for each in before.sentences if each.names and not after.quotes(each)]
+    found = []
     # A sentence that was copied speaks for itself, and not for its neighbour too.
     after.sentences = [each for each in after.sentences if not before.quotes(each)]
     pairs = _pairs(vouched, after)
     for sentence in changed:
         if sentence.is_heading:
-            found += (f"`{name}`" for name in ungrounded(sentence.text, [after.whole], date.min))
-        elif sentence.names:
-            faults = [_altered(sentence, place) for said, place in pairs if sentence.folded in said]
-            faults += (_unsaid(sentence, place) for place in after.places(sentence))
-            if all(faults):
-                found.append(f'"{one_line(sentence.text, 400)}" ({next(iter(faults), _MISSING)})')
-    return found
+            found += (Loss(name, _MISSING) for name in ungrounded(sentence.text, [after.whole], date.min))
+            continue
+        doubts = [_altered(sentence, place) for said, place in pairs if sentence.folded in said]
+        faults = [*doubts, *(_unsaid(sentence, place, rest) for place in after.places(sentence))]
+        if code := after.lacks(_CODE.findall(sentence.text)):
+            found.append(Loss(sentence.text, f"its `{code[0]}` is missing", bool(doubts) and _TURNED not in doubts))
+        elif all(faults):
+            found.append(Loss(sentence.text, next(iter(faults), _MISSING), bool(doubts) and _TURNED not in doubts))
+    return found + [Loss(line, "this line of code is missing") for line in after.lacks(before.code)]
 
 
 def invented(new: str, old: Sequence[str], vouched: Vouched = ()) -> list[str]:
     """What `new` says and none of `old` does."""
     before, after = _Text("\n\n".join(old)), _Text(new)
-    names = [*before.lacks_code_of(after), *ungrounded(after.whole, [before.whole], date.min)]
-    found = [f"`{one_line(name, 200)}`" for name in dict.fromkeys(names)]
+    code = [*after.code, *(span for sentence in after.sentences for span in _CODE.findall(sentence.text))]
+    found = list(dict.fromkeys([*before.lacks(code), *ungrounded(after.whole, [before.whole], date.min)]))
     pairs = _pairs([pair[::-1] for pair in vouched], before)
     for sentence in after.sentences:
         if sentence.is_heading or len(sentence.telling) < 2 or before.quotes(sentence):
@@ -141,13 +154,13 @@ def invented(new: str, old: Sequence[str], vouched: Vouched = ()) -> list[str]:
         is_grounded = all(_share(clause, before.names) >= _GROUNDED for clause in _clauses(sentence, least=2))
         is_summary = not places and _share(sentence.telling, before.names) >= _KEPT
         if not is_grounded or not (is_summary or any(not _denies(sentence, place) for place in places)):
-            found.append(f'"{one_line(sentence.text, 400)}"')
+            found.append(sentence.text)
     return found
 
 
-def sums_up(summary: str, text: str) -> bool:
+def sums_up(summary: str, text: str, *, wholly: bool) -> bool:
     """For a title or a description, which mostly has no fact of its own."""
-    is_close = _share(_Sentence(summary).telling, _Text(text).names) >= _GROUNDED
+    is_close = _share(_Sentence(summary).telling, _Text(text).names) >= (1 if wholly else _GROUNDED)
     return is_close and not ungrounded(summary, [text], date.min)
 
 
@@ -174,7 +187,7 @@ def _clauses(sentence: _Sentence, least: int) -> Iterator[set[str]]:
             yield names
 
 
-def _unsaid(sentence: _Sentence, place: _Sentence) -> str:
+def _unsaid(sentence: _Sentence, place: _Sentence, others: _Text) -> str:
     """Why `place` does not say what the sentence does. Empty where it does."""
     if _share(sentence.telling, place.names) < _KEPT:
         return _MISSING
@@ -189,7 +202,9 @@ def _unsaid(sentence: _Sentence, place: _Sentence) -> str:
         return "its condition is missing"
     if word := _lone_difference(sentence, place):
         return f'its "{word}" is missing'
-    return _altered(sentence, place)
+    # Another entry's own sentence was not written to hold this one, however close it comes.
+    is_borrowed = all(others.quotes(_Sentence(each)) for each in sentences(place.text))
+    return _altered(sentence, place) or (_MISSING if is_borrowed else "")
 
 
 def _altered(sentence: _Sentence, place: _Sentence) -> str:
