@@ -47,9 +47,7 @@ NEARLY_THE_SAME = 0.5
 _CAN_CHANGE = (NeighbourType.ENTRY, NeighbourType.PROPOSAL)
 _GATED = "the soul is in gated review"
 _SECTION_NAME = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+){0,5}")
-SAYS_WHEN = re.compile(
-    r"\b(?:when|whenever|before|after|if|during|use (?:\w+ )?(?:for|to|on))\b|[^\x00-\x7f]{4}", re.I
-)
+SAYS_WHEN = re.compile(r"\b(?:when|whenever|before|after|if|during|use (?:\w+ )?(?:for|to|on))\b|[^\x00-\x7f]{4}", re.I)
 _HUNCH = re.compile(
     r"\b(?:i|we) (?:suspect|have a (?:hunch|feeling))\b|\bmy (?:guess|hunch|theory) is"
     r"|\b(?:just|only) a (?:guess|hunch|theory)"

@@ -20,7 +20,9 @@ def tend(soul: Soul, /, flags: Flags | None = None, **options: Any) -> Tending:
     return run.tend(soul, soul.settings(flags), **options)
 
 
-def tend_each(workspace: Workspace, names: Iterable[str], flags: Flags, spent: int, **options: Any) -> Iterator[Tending]:
+def tend_each(
+    workspace: Workspace, names: Iterable[str], flags: Flags, spent: int, **options: Any
+) -> Iterator[Tending]:
     """Under one token cap, of which a harvest has `spent` some."""
     for name in names:
         report = tend(Soul(workspace, name), flags, tokens_spent=spent, **options)

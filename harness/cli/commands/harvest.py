@@ -131,7 +131,9 @@ def _tend_after(context: Context, reports: list[Report], flags: Flags, *, every_
         show_report(report, quiet=quiet or as_json or (every_soul and report.is_idle), err=as_json)
     names = [report.soul for report in reports if report.exit_code != 1]
     with progress_bar(quiet=quiet) as progress:
-        tended = list(tend_each(context.workspace, names, flags, whole.tokens, dry_run=whole.dry_run, progress=progress))
+        tended = list(
+            tend_each(context.workspace, names, flags, whole.tokens, dry_run=whole.dry_run, progress=progress)
+        )
     for each in tended:
         show_tending(each, quiet=quiet or as_json or (every_soul and each.is_idle), err=as_json)
     if as_json:
@@ -176,10 +178,18 @@ def _write_requests(context: Context, file: str, lines: list[str], notes: int, t
 @number_option("--max-tokens", help="The token cap of each harvest; 0 is none.")
 @click.option("--tend", is_flag=True, help="Tend each soul after its harvest.")
 def schedule(
-    context: Context, kind: str | None, every: str, judge: str | None, env_file: str | None, max_tokens: int | None, tend: bool
+    context: Context,
+    kind: str | None,
+    every: str,
+    judge: str | None,
+    env_file: str | None,
+    max_tokens: int | None,
+    tend: bool,
 ) -> None:
     """Print a cron line, systemd timer or launchd job that runs `soul harvest --all`. It installs nothing."""
-    job, written = plan_schedule(context, Scheduler(kind) if kind else None, every, judge, env_file, max_tokens, tend=tend)
+    job, written = plan_schedule(
+        context, Scheduler(kind) if kind else None, every, judge, env_file, max_tokens, tend=tend
+    )
     if context.as_json:
         facts = {"kind": job.kind, "minutes": job.minutes, "judge": job.judge, "command": job.command}
         files = [{"path": path, "text": text} for path, text in written.files.items()]

@@ -15,11 +15,13 @@ from harness.operations import tending
 @click.option("--dry-run", is_flag=True, help="Judge and show, but change nothing.")
 @harvest_cap_option
 @number_option(
-    "--limit", default=tending.LIMIT, help=f"Let at most N such proposals wait at once ({tending.LIMIT}); 0 is no limit."
+    "--limit",
+    default=tending.LIMIT,
+    help=f"Let at most N such proposals wait at once ({tending.LIMIT}); 0 is no limit.",
 )
 @click.option("-q", "--quiet", is_flag=True, help="Print only a summary and errors, and nothing when idle.")
 def tend(context: Context, judge: str | None, dry_run: bool, max_tokens: int | None, limit: int, quiet: bool) -> int:
-    """Read the whole soul, and propose merges, settlings, skills, moves and retirements. Nothing changes until you accept.
+    """Read the whole soul, and propose merges, settlings, skills, moves and retirements, for you to accept.
 
     Exit 0: done, or the inbox is full. 3: some of it is left for the next tend. 1: nothing could be done.
     """

@@ -63,7 +63,9 @@ def show_tending(report: Tending, *, quiet: bool = False, err: bool = False) -> 
 
 def _details(reasons: list[str], paths: list[str], name: str, err: bool) -> None:
     room = min(width(), 120) - len(_MARGIN) - 1
-    lines = [line for reason in reasons for line in textwrap.wrap(one_line(reason), room, max_lines=4, placeholder=" …")]
+    lines = [
+        line for reason in reasons for line in textwrap.wrap(one_line(reason), room, max_lines=4, placeholder=" …")
+    ]
     more = [f"and {len(paths) - _MOST_PATHS:,} more"] if len(paths) > _MOST_PATHS else []
     for line in filter(None, [*lines, *paths[:_MOST_PATHS], *more, name]):
         say(_MARGIN, style(line, dim=True), err=err)

@@ -114,8 +114,9 @@ class Consultant:
         except TooLargeError as error:
             if len(batch) == 1:
                 return _Consultation(errors=[error])
-            halves = (vars(self._consult(half)).values() for half in (batch[: len(batch) // 2], batch[len(batch) // 2 :]))
-            return _Consultation(*(first + second for first, second in zip(*halves, strict=True)))
+            one, other = self._consult(batch[: len(batch) // 2]), self._consult(batch[len(batch) // 2 :])
+            objected, errors = one.objections + other.objections, one.errors + other.errors
+            return _Consultation(one.read + other.read, one.findings + other.findings, objected, errors)
         except JudgeError as error:
             return _Consultation(errors=[error])
         if not objections:
@@ -128,7 +129,8 @@ class Consultant:
             # It never had its chance, so those neighbourhoods count as unread.
             read = [each for each in batch if each not in disputed]
             return _Consultation(read, findings if read else [], errors=[error])
-        answered = {path for each in (*repaired, *still) for path in each.entries}
+        answered = {path for each in repaired for path in each.entries}
+        answered.update(path for each in still for path in each.entries)
         given_up = [each for each in objections if answered.isdisjoint(each.entries) and (each.entries or not answered)]
         return _Consultation(batch, [*findings, *(each for each in repaired if each not in findings)], still + given_up)
 

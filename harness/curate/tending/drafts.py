@@ -142,7 +142,9 @@ def _own_keys(going: Sequence[Entry], heir: Entry) -> dict[str, Any]:
     def own(entry: Entry) -> dict[str, Any]:
         inner = entry.fields.get("metadata")
         keys = {} if entry.is_skill else entry.fields
-        return {key: value for key, value in (keys | (inner if isinstance(inner, dict) else {})).items() if key not in KNOWN}
+        return {
+            key: value for key, value in (keys | (inner if isinstance(inner, dict) else {})).items() if key not in KNOWN
+        }
 
     found, kept = dict[str, Any](), own(heir)
     for key, value in (item for entry in going for item in own(entry).items()):

@@ -122,7 +122,7 @@ def lost(old: str, new: str, others: Sequence[str] = (), vouched: Vouched = ()) 
     """What `old` says and `new` does not. `others` are the other texts that `new` was made from."""
     before, after, rest = _Text(old), _Text(new), _Text("\n\n".join(others))
     changed = [each for each in before.sentences if each.names and not after.quotes(each)]
-    found = []
+    found: list[Loss] = []
     # A sentence that was copied speaks for itself, and not for its neighbour too.
     after.sentences = [each for each in after.sentences if not before.quotes(each)]
     pairs = _pairs(vouched, after)

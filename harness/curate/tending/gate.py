@@ -113,7 +113,9 @@ def _rewords(change: Change) -> bool:
 
 
 def _wording(change: Change) -> Iterator[str]:
-    if change.action == TendAction.SKILL and not (change.title and change.body and SAYS_WHEN.search(change.description)):
+    if change.action == TendAction.SKILL and not (
+        change.title and change.body and SAYS_WHEN.search(change.description)
+    ):
         yield "a skill needs a `title`, a `body`, and a `description` that says when to use it"
         return
     is_long = len(change.body) > max(MAX_BODY, len(change.kept.body)) or len(change.description) > MAX_DESCRIPTION
@@ -145,7 +147,9 @@ def _whole(entry: Entry) -> str:
 
 def _new_text(change: Change) -> str:
     kept = change.kept
-    return "\n\n".join([change.title or kept.title, change.description or kept.text("description"), change.body or kept.body])
+    return "\n\n".join(
+        [change.title or kept.title, change.description or kept.text("description"), change.body or kept.body]
+    )
 
 
 def _own_facts(entry: Entry, change: Change) -> str:

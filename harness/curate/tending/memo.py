@@ -1,4 +1,4 @@
-"""What a judge has said of a soul's neighbourhoods, so that none is paid for twice. It is a cache, and may be deleted."""
+"""A cache of what a judge has said of a soul's neighbourhoods, so that none is paid for twice."""
 
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence

@@ -77,9 +77,8 @@ def propose(soul: Soul, changes: Iterable[Change], report: Tending, limit: int) 
     report.waiting = inbox.tendings
     new = [change for change in changes if not inbox.knows(change)]
     new.sort(key=lambda change: change.action != TendAction.SETTLE)
-    if not any(_has_place(change, inbox, Tending("", "")) for change in new):
-        for change in new:
-            _has_place(change, inbox, report)
+    new = [change for change in new if _has_place(change, inbox, report)]
+    if not new:
         return
     made, referrers = [], _referrers(soul)
     with open_ledger(soul, dry_run=report.dry_run) as ledger:
