@@ -46,6 +46,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "pin": ("shaping", "Put an entry in every prompt within its scope."),
         "unpin": ("shaping", "Take a pin off."),
         "scope": ("shaping", "Make an entry global, or this project's or machine's."),
+        "tend": ("tend", "Propose merges, settlings and retirements across the soul."),
         "reindex": ("knowledge", "Build the whole search index now."),
         "status": ("status", "Show what waits, and how the last harvest went."),
         "show": ("history", "Show the soul, a commit, an entry or an instance."),
