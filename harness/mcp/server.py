@@ -15,7 +15,6 @@ from mcp.types import ToolAnnotations
 from harness.base import clock
 from harness.base.errors import SoulError
 from harness.base.project import Project
-from harness.connect.brief import wording
 from harness.connect.opt_out import left_out_by
 from harness.instance.capture import require_switched_on
 from harness.instance.instance import Instance, InstanceKind, InstanceStatus
@@ -23,7 +22,7 @@ from harness.intake import sessions
 from harness.intake.hosts import HOSTS, SERVER
 from harness.intake.sessions import HostSession
 from harness.mcp.lookout import keeping_lookout
-from harness.operations.tools import Tools, descriptions
+from harness.operations.tools import Tools, descriptions, instructions
 from harness.soul.soul import Soul
 
 _READERS = ("recall", "read")
@@ -67,8 +66,9 @@ def build_server(soul: Soul, placement: "Placement", version: str) -> MCPServer[
         with keeping_lookout(soul):
             yield
 
+    told = instructions(soul, placement.project, placement.named)
     server: MCPServer[Any] = MCPServer(
-        SERVER, instructions=wording(soul, "server"), version=version, log_level="WARNING", lifespan=lifespan
+        SERVER, instructions=told, version=version, log_level="WARNING", lifespan=lifespan
     )
     words = descriptions(soul)
     for tool in (recall, read, capture, state, feedback):
@@ -82,16 +82,16 @@ class Placement:
     """The instance that was named, else the host session's, else one of the server's own, made on first need."""
 
     def __init__(self, soul: Soul, project: Project, named: Instance | None) -> None:
-        self._soul, self.project, self._named = soul, project, named
+        self._soul, self.project, self.named = soul, project, named
         self._own: Instance | None = None
 
     def instance(self, meta: Mapping[str, Any], client: str = "") -> Instance:
         """Asked for each call, because one server outlives a host's /clear."""
-        if not self._named and (folder := left_out_by(Path(self.project.path))):
+        if not self.named and (folder := left_out_by(Path(self.project.path))):
             raise SoulError(f"The user has left {folder} out of the soul's memory.", "Go on without it.")
         # These two name no session to a server.
         host = next((host for host in ("gemini", "opencode") if client.startswith(host)), "")
-        found = self._named or (
+        found = self.named or (
             self._only_session(host) if host else self._codex_session(meta) or self._claude_session()
         )
         if found:

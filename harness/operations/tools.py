@@ -1,14 +1,20 @@
 """The soul's tools for somebody else's agent. None of them writes a soul: notes and feedback wait for a harvest."""
 
+from pathlib import Path
+
 from harness.agent.memory import Memory
 from harness.base import notices
 from harness.base.errors import LimitError, SoulError, UsageError
 from harness.base.files import write_atomic
 from harness.base.project import Project
 from harness.connect.brief import wording
+from harness.connect.opt_out import left_out_by
+from harness.connect.pins import pins
 from harness.instance.capture import MAX_NOTE_BYTES, capture, check_text
-from harness.instance.instance import Instance
+from harness.instance.instance import Instance, read_uses
+from harness.instance.usage import record_shown
 from harness.intake.transcripts.own_copy import catch_up
+from harness.search.excerpts import Form
 from harness.soul.soul import Soul
 
 NAMES = ("recall", "read", "capture", "state", "feedback")
@@ -22,6 +28,16 @@ def descriptions(soul: Soul) -> dict[str, str]:
     return {name.strip(): " ".join(text.split()) for name, _, text in sections}
 
 
+def instructions(soul: Soul, project: Project, instance: Instance | None) -> str:
+    """For an MCP client's prompt. With the pins, unless hooks give them or memory is off here."""
+    from harness.operations.connections import is_connected
+
+    is_off = instance.is_switched_off or instance.is_live if instance else left_out_by(Path(project.path))
+    where = (instance.project if instance else None) or project
+    pinned = "" if is_off or is_connected(project) else pins(soul, where)[0]
+    return f"{wording(soul, 'server')}\n\n{pinned}".strip()
+
+
 class Tools:
     """Each answer is text for a model. `project` serves where the instance has none."""
 
@@ -32,7 +48,12 @@ class Tools:
     def recall(self, query: str, k: int = 5) -> str:
         if not query.strip():
             raise UsageError("The query is empty.", "Give a question, some keywords or an error message.")
-        return self._memory.recall(query, max(1, min(k, _MOST_RESULTS)))
+        found = self._memory.recall(query, max(1, min(k, _MOST_RESULTS)))
+        # Not every client shows its model a server's instructions, and a pin may be newer than those.
+        known = {str(use.get("path")) for use in read_uses(self._instance)}
+        pinned, shown = pins(self._memory.soul, self._memory.project, known)
+        record_shown(self._instance, [each.path for each in shown], [each.path for each in shown if each.form == Form.WHOLE])
+        return f"{found}\n\n{pinned}" if pinned else found
 
     def read(self, path: str) -> str:
         return self._memory.read_knowledge(path)
