@@ -14,7 +14,7 @@ from harness.soul.soul import Soul
 def pins(soul: Soul, project: Project | None, known: Collection[str] = ()) -> tuple[str, list[Choice]]:
     """The text of those that are not `known`, within the recall budget, and which are in it."""
     project = project.with_root() if project else None
-    with Index(soul) as index:
+    with Index(soul, linked=True) as index:
         hits = [hit for hit in index.rules(project) if hit.is_pinned and hit.path not in known]
     if not hits:
         return "", []

@@ -43,7 +43,7 @@ def following(old: Entry, new: Entry) -> Entry:
         new = new.changed(title=title_after_edit(old, new.body))
     if (said := old.text("description")) and new.text("description") == said:
         gone = set(fold(old.body).split()) - set(fold(new.body).split())
-        if said == first_sentence(old.body) or gone & set(fold(said).split()):
+        if fold(said) == fold(first_sentence(old.body)) or gone & set(fold(said).split()):
             new = new.changed(description=first_sentence(new.body))
     return new
 

@@ -6,6 +6,7 @@ from typing import Any
 from harness.base.project import Project
 from harness.instance.notes import instances_of
 from harness.instance.receipts import pending_files
+from harness.operations.links import links
 from harness.review.inbox import Item, dropped_notes, inbox, waiting
 from harness.review.versions import ItemState, ReviewItem, StaleError, Versions, fingerprint, named
 from harness.search.index import Index
@@ -38,9 +39,11 @@ def status(soul: Soul, project: Project) -> dict[str, Any]:
         "judge": judge_spec(settings),
         "entries": sum(sections.values()),
         "sections": sections,
+        "links": [each.as_dict() for each in links(soul)],
         "instances": dict(Counter(instance.status for instance in instances)),
         "pending": sum(len(pending_files(instance)) for instance in instances),
         "held": waits.held,
+        "lapsed": waits.lapsed,
         "proposed": waits.proposed,
         "unreviewed": waits.unreviewed,
         "doubtful": waits.doubtful,
@@ -70,6 +73,7 @@ def soul_summary(soul: Soul) -> dict[str, Any]:
         "character": identity.character,
         "values": identity.values,
         "sections": sections,
+        "links": [each.as_dict() for each in links(soul)],
         "path": str(soul.path),
     }
 

@@ -1,8 +1,11 @@
 """Listing what a soul holds, and a person's own changes to it. Each takes the version that they saw, or None."""
 
+import os
+import shlex
 from collections.abc import Mapping
 
 from harness.agent.system_prompt import BUDGET_REMEDY, recall_knowledge
+from harness.base.errors import ConflictError
 from harness.base.project import Project
 from harness.connect.brief import session_brief, session_warning
 from harness.curate import shaping
@@ -62,7 +65,18 @@ def teach(
 
 
 def _own(soul: Soul, name: str, command: str, *arguments: str) -> str:
-    return path_in(soul, name)
+    """Refuses a linked soul's entry, also where it was named without that soul."""
+    holder, path = soul.holder(name)
+    if holder is soul:
+        path = path_in(soul, path)
+        places = ((each, path_in(each, path)) for each in [soul, *soul.linked()])
+        holder, path = next(((each, at) for each, at in places if os.path.isfile(each.path / at)), (soul, path))
+    if holder is not soul:
+        raise ConflictError(
+            f"{path} belongs to the linked soul {holder.name}, which is never written through the link.",
+            f"Change it there: {shlex.join(['soul', command, path, *arguments, '-s', holder.name])}",
+        )
+    return path
 
 
 def _with_cuts(soul: Soul, shaped: Shaped, project: Project | None) -> Shaped:

@@ -21,6 +21,7 @@ from harness.review.inbox import find_item
 from harness.search.index import Index
 from harness.search.shelf import text_hash
 from harness.soul import history
+from harness.soul.links import split_name
 from harness.soul.message import CommitOutcome, Message
 from harness.soul.soul import Soul
 from harness.store.ledger import Contents, Ledger, open_ledger
@@ -37,7 +38,7 @@ class Rival(NamedTuple):
     claim: str
     scope: Scope
     version: str
-    # False where that is one part of a skill or a long entry, whose rest would be lost if it were replaced.
+    # False where that is one part of a skill or a long entry, whose rest would be lost; or a linked soul's.
     is_whole: bool
 
 
@@ -58,17 +59,17 @@ def contradicted(soul: Soul, lesson: str, project: Project | None) -> list[Rival
     from harness.search.embedding import load_embedder
 
     lesson, rivals = screened("", lesson)[1], []
-    with Index(soul) as index:
+    with Index(soul, linked=True) as index:
         hits = index.neighbours(lesson, project, _COMPARED)
     for hit in hits:
         try:
             text = soul.read(hit.path)
         except (NotFoundError, UnreadableError):
             continue  # It changed after the search.
-        entry = parse_entry(hit.path, text)
+        entry = parse_entry(split_name(hit.path)[1], text)
         claim = without_footer(entry.claim)
         if said := disputed_statement(claim, lesson, load_models(load_embedder()), entry.title):
-            is_whole = not entry.is_skill and (said == claim or len(claim) <= 2 * len(lesson))
+            is_whole = not (entry.is_skill or hit.soul) and (said == claim or len(claim) <= 2 * len(lesson))
             rivals.append(Rival(hit.path, redact(entry.title), redact(said), entry.scope, text_hash(text), is_whole))
     return rivals
 

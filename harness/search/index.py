@@ -176,8 +176,8 @@ class Index:
         rows = self._using(lambda reader: reader.database.sql.execute(query).fetchall())
         return {os.fsdecode(path): title for path, title in rows}
 
-    def inventory(self) -> tuple[list[tuple[Hit, str, str]], int]:
-        """Every project's active entries by path, with their dates and files' hashes; and how many are withdrawn."""
+    def inventory(self) -> tuple[list[tuple[Hit, str]], int]:
+        """Every project's active entries by path, with their files' hashes; and how many are withdrawn."""
         return self._using(Reader.inventory)
 
     def counts(self, project: Project | None = None) -> dict[str, int]:

@@ -143,12 +143,12 @@ class Reader:
         rows = self._sql.execute(f"SELECT {_HIT_COLUMNS} FROM entries WHERE active AND {condition}", parameters)
         return [_hit(row) for row in rows]
 
-    def inventory(self) -> tuple[list[tuple[Hit, str, str]], int]:
+    def inventory(self) -> tuple[list[tuple[Hit, str]], int]:
         rows = self._sql.execute(
-            f"SELECT written, content_hash, {_HIT_COLUMNS} FROM entries WHERE active ORDER BY path"
+            f"SELECT content_hash, {_HIT_COLUMNS} FROM entries WHERE active ORDER BY path"
         )
         withdrawn = self.database.value("SELECT count(*) FROM entries WHERE NOT active AND problem = ''")
-        return [(_hit(row[2:]), row[0], row[1]) for row in rows], withdrawn
+        return [(_hit(row[1:]), row[0]) for row in rows], withdrawn
 
     def counts(self, project: Project | None) -> dict[str, int]:
         totals: Counter[str] = Counter()

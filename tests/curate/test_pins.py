@@ -11,7 +11,8 @@ from harness.operations import shaping
 from tests.support.cli import git, make_project, soul
 from tests.support.entries import write_lesson, write_skill
 from tests.support.harvesting import promote
-from tests.support.runs import scripted, working
+from tests.support.runs import scripted
+from tests.support.chatting import part_of
 
 KINDS = ("Lesson", "Decision", "State", "Preference")
 TASK = "Bake some bread"
@@ -43,7 +44,7 @@ def test_pins_are_in_a_prompt_a_hooks_brief_and_an_export(pinned, the_soul, proj
 @pytest.mark.slow
 @pytest.mark.parametrize("arguments", [("run", TASK, "--no-harvest"), ("chat",)])
 def test_pins_reach_the_model(pinned, arguments):
-    _, server = scripted(working("Done."), *arguments, stdin=f"{TASK}\n")
+    _, server = scripted(lambda seen: {"observations": []} if part_of(seen) == "reflector" else "Done.", *arguments, stdin=f"{TASK}\n")
     pinned(server.requests[0].system)
 
 
@@ -78,7 +79,7 @@ def test_pin_and_a_prompt_name_what_does_not_fit(the_soul, project):
     [
         pytest.param("merge", True, marks=pytest.mark.slow),
         pytest.param("supersede", True, marks=pytest.mark.slow),
-        ("supersede", False),
+        pytest.param("supersede", False, marks=pytest.mark.slow),
     ],
 )
 def test_a_harvest_keeps_the_pin(the_soul, project, outcome, pins_first):

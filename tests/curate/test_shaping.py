@@ -19,7 +19,7 @@ TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "F6g7H8"
 OWN = {
     "okf": (
         "knowledge/lessons/own.md",
-        "---\n# Ours.\nType: Lesson\ntitle: 'Ports'   # short\nowner:  [ann,  bo]\n---\nUse port 8000.\n\n\nAsk first.\n",
+        "---\n# Ours.\nType: Lesson\ntitle: 'Ports'   # short\nowner:  [ann,  bo]\n---\nUse port 8000.\n\n\nAsk.\n",
     ),
     "plain": ("knowledge/lessons/own.md", "# Ports\nUse port 8000.\n\n---\n* Tags: [net]\n<!-- Ours. -->\n- owner:  ann\n"),
     "skill": (
@@ -151,6 +151,18 @@ def test_anchors_follow_the_scope(the_soul, project, tmp_path, monkeypatch):
     assert "this machine" in soul("scope", path, "machine").out
     monkeypatch.setenv("SOUL_MACHINE", "lap")
     assert (listed(), listed("--all")) == ([], ["cited.md"])
+
+
+def test_a_linked_entry_is_listed_and_disputed_but_never_changed(the_soul, project):
+    soul("new", "dev")
+    path = soul("teach", "", PORT, "-s", "dev", "--json").json["path"]
+    soul("link", "dev", "-s", "default")
+    assert [row["path"] for row in soul("entries", "--json", "-s", "default").json["entries"]] == [f"dev:{path}"]
+    for name in (f"dev:{path}", Path(path).stem):
+        assert f"soul scope {path} global -s dev" in soul("scope", name, "global", "-s", "default", code=1).err
+    (rival,) = soul("teach", "", PORT.replace("8", "9"), "--json", "-s", "default").json["contradicts"]
+    assert rival["command"] == f"soul edit {path} -s dev"
+    assert PORT in soul("why", f"dev:{path}", "-s", "default").out
 
 
 @pytest.mark.slow

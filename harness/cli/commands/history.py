@@ -26,6 +26,7 @@ from harness.review.inbox import Item, ItemType, find_item, with_details
 from harness.soul import history
 from harness.soul.history import DECISIONS, Filter, ReviewStatus, read_log
 from harness.soul.identity import outline
+from harness.soul.links import reached, split_name
 from harness.soul.soul import Soul, path_in
 
 _AGO = re.compile(r"(\d{1,4}) ?(h|d|w)(?:ours?|ays?|eeks?)?(?: ago)?")
@@ -89,6 +90,7 @@ def show(context: Context, name: str | None, full: bool) -> None:
     if name is None:
         (print_json if context.as_json else _show_soul)(soul_summary(soul))
         return
+    soul, name = _holder(soul, name)
     try:
         item = find_item(soul, name)
     except NotFoundError as error:
@@ -103,6 +105,11 @@ def show(context: Context, name: str | None, full: bool) -> None:
         _show_file(soul, item.path if item else path_in(soul, name), context.as_json)
     else:
         _show_change(soul, with_details(soul, [item])[0], context.as_json)
+
+
+def _holder(soul: Soul, name: str) -> tuple[Soul, str]:
+    """A git revision may have a colon too."""
+    return soul.holder(name) if split_name(name)[0] in reached(soul.workspace, soul.name) else (soul, name)
 
 
 def _show_file(soul: Soul, path: str, as_json: bool) -> None:
@@ -124,7 +131,8 @@ def _show_change(soul: Soul, item: Item, as_json: bool) -> None:
             status = ReviewStatus.WAITING if soul.git.resolve(history.PROPOSALS + item.id) else "decided"
         else:
             status = history.Timeline(soul).status(commit)
-        facts = commit.as_dict() | {key: facts[key] for key in ("id", "type", "flag", "before", "claim", "diff")}
+        own = ("id", "type", "flag", "before", "claim", "diff", "goes", "tend", "choices")
+        facts = commit.as_dict() | {key: facts[key] for key in own}
     if as_json:
         print_json(facts | {"status": status or None})
         return
@@ -160,6 +168,7 @@ def _show_soul(summary: dict[str, Any]) -> None:
         "Character": summary["character"],
         "Values": outline(summary["values"]),
         "Knowledge and skills": sections or "Nothing yet. `soul run TASK` or `soul teach` starts it.",
+        "Links": "\n".join(each["line"] for each in summary["links"]),
     }
     for heading, text in parts.items():
         if text:
@@ -174,7 +183,7 @@ def _show_soul(summary: dict[str, Any]) -> None:
 @click.argument("name", metavar="PATH|NOTE")
 def why(context: Context, name: str) -> None:
     """Say why the soul believes an entry, or why a note was or was not promoted."""
-    answer = explanation.why(context.soul, name, context.project)
+    answer = explanation.why(*_holder(context.soul, name), context.project)
     if context.as_json:
         print_json(answer.as_dict())
     elif isinstance(answer, Belief):

@@ -5,6 +5,7 @@ import shlex
 import sys
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -20,6 +21,7 @@ from harness.cli.output import Styled, print_json, say, style, warn, width
 from harness.formats.entry import KINDS, EntryKind, Scope
 from harness.operations import shaping as operations
 from harness.operations.shaping import Order, Row, Shaped, Wanted
+from harness.soul.links import split_name
 
 _SCOPES = click.Choice([scope.value for scope in Scope])
 _LISTED = 100
@@ -50,12 +52,12 @@ def entries(
     sort: str,
     limit: int | None,
 ) -> None:
-    """List the entries that are in force in this project, with how often each was used."""
+    """List the entries that are in force in this project, linked souls' too, with how often each was used."""
     soul = context.soul
     wanted = Wanted(
         EntryKind(kind) if kind else None, Scope(scope) if scope else None, section, pinned, unused, Order(sort)
     )
-    listing = operations.entries(soul, None if everywhere else context.project, wanted)
+    listing = operations.entries(soul, None if everywhere else context.project, wanted, linked=True)
     if limit is None and sys.stdout.isatty() and not context.as_json:
         limit = _LISTED
     rows = listing.rows[: limit or None]
@@ -124,8 +126,7 @@ def edit(context: Context, name: str, text: str | None, version: str | None) -> 
         shaped = operations.edit(soul, name, text, version, project)
     except BaseException as error:
         is_kept = draft.is_file() and draft.read_bytes().strip() not in (b"", before.encode().strip())
-        again = shlex.join(["soul", "edit", name, *context.selecting])
-        kept = f"Your text is kept in {draft}. To use it: {again} < {shlex.quote(file)}"
+        kept = f"Your text is kept in {draft}. To use it: {edit_command(context, name)} < {shlex.quote(file)}"
         if is_kept and isinstance(error, SoulError):
             error.hint = f"{error.hint}\n{kept}".strip()
         elif is_kept:
@@ -135,6 +136,12 @@ def edit(context: Context, name: str, text: str | None, version: str | None) -> 
         if not is_kept:
             draft.unlink(missing_ok=True)
     _show(context, shaped, f"Edited {shaped.path}.", f"Nothing changed in {shaped.path}.")
+
+
+def edit_command(context: Context, name: str) -> str:
+    holder, path = split_name(name)
+    there = replace(context, soul_name=holder, instance_name=None) if holder else context
+    return shlex.join(["soul", "edit", path, *there.selecting])
 
 
 @command("pin")

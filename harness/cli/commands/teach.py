@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 import click
 
 from harness.base.text import one_line
+from harness.cli.commands.shaping import edit_command
 from harness.cli.context import Context, command
 from harness.cli.keyboard import Keyboard
 from harness.cli.options import takes_free_text
@@ -40,9 +41,7 @@ def teach(context: Context, observation: str, lesson: str, everywhere: bool, nam
     taught = operations.teach(soul, observation, lesson, None if everywhere else context.project, replaces)
     again = ["soul", "teach", *words, *["--global"] * everywhere, *context.selecting]
     standing = {
-        rival: shlex.join(
-            [*again, "--replace", rival.path] if rival.is_whole else ["soul", "edit", rival.path, *context.selecting]
-        )
+        rival: shlex.join([*again, "--replace", rival.path]) if rival.is_whole else edit_command(context, rival.path)
         for rival in rivals
         if rival.path not in (taught.path, *taught.replaced)
     }
