@@ -52,7 +52,9 @@ class Tools:
         # Not every client shows its model a server's instructions, and a pin may be newer than those.
         known = {str(use.get("path")) for use in read_uses(self._instance)}
         pinned, shown = pins(self._memory.soul, self._memory.project, known)
-        record_shown(self._instance, [each.path for each in shown], [each.path for each in shown if each.form == Form.WHOLE])
+        record_shown(
+            self._instance, [each.path for each in shown], [each.path for each in shown if each.form == Form.WHOLE]
+        )
         return f"{found}\n\n{pinned}" if pinned else found
 
     def read(self, path: str) -> str:

@@ -144,9 +144,7 @@ class Reader:
         return [_hit(row) for row in rows]
 
     def inventory(self) -> tuple[list[tuple[Hit, str]], int]:
-        rows = self._sql.execute(
-            f"SELECT content_hash, {_HIT_COLUMNS} FROM entries WHERE active ORDER BY path"
-        )
+        rows = self._sql.execute(f"SELECT content_hash, {_HIT_COLUMNS} FROM entries WHERE active ORDER BY path")
         withdrawn = self.database.value("SELECT count(*) FROM entries WHERE NOT active AND problem = ''")
         return [(_hit(row[1:]), row[0]) for row in rows], withdrawn
 

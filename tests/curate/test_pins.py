@@ -8,11 +8,11 @@ from harness.connect.hooks import start_session
 from harness.connect.opt_out import leave_out
 from harness.mcp.server import Placement, build_server
 from harness.operations import shaping
+from tests.support.chatting import part_of
 from tests.support.cli import git, make_project, soul
 from tests.support.entries import write_lesson, write_skill
 from tests.support.harvesting import promote
 from tests.support.runs import scripted
-from tests.support.chatting import part_of
 
 KINDS = ("Lesson", "Decision", "State", "Preference")
 TASK = "Bake some bread"
@@ -44,7 +44,9 @@ def test_pins_are_in_a_prompt_a_hooks_brief_and_an_export(pinned, the_soul, proj
 @pytest.mark.slow
 @pytest.mark.parametrize("arguments", [("run", TASK, "--no-harvest"), ("chat",)])
 def test_pins_reach_the_model(pinned, arguments):
-    _, server = scripted(lambda seen: {"observations": []} if part_of(seen) == "reflector" else "Done.", *arguments, stdin=f"{TASK}\n")
+    _, server = scripted(
+        lambda seen: {"observations": []} if part_of(seen) == "reflector" else "Done.", *arguments, stdin=f"{TASK}\n"
+    )
     pinned(server.requests[0].system)
 
 

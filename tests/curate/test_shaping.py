@@ -21,7 +21,10 @@ OWN = {
         "knowledge/lessons/own.md",
         "---\n# Ours.\nType: Lesson\ntitle: 'Ports'   # short\nowner:  [ann,  bo]\n---\nUse port 8000.\n\n\nAsk.\n",
     ),
-    "plain": ("knowledge/lessons/own.md", "# Ports\nUse port 8000.\n\n---\n* Tags: [net]\n<!-- Ours. -->\n- owner:  ann\n"),
+    "plain": (
+        "knowledge/lessons/own.md",
+        "# Ports\nUse port 8000.\n\n---\n* Tags: [net]\n<!-- Ours. -->\n- owner:  ann\n",
+    ),
     "skill": (
         "skills/own/SKILL.md",
         "---\nname: own\ndescription: >\n  Serve it.\ntags: [a,  b] # Ours.\n---\n1. Use port 8000.\n",

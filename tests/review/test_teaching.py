@@ -64,7 +64,9 @@ def test_misses_and_false_alarms_on_the_labelled_pairs():
     pairs = [json.loads(line) for file in files for line in file.read_text().splitlines()]
     models, flagged = load_models(None), {True: [], False: []}
     for pair in pairs:
-        flagged[pair["relation"] == "contradicts"].append(bool(disputed_statement(pair["existing"], pair["note"], models)))
+        flagged[pair["relation"] == "contradicts"].append(
+            bool(disputed_statement(pair["existing"], pair["note"], models))
+        )
     assert sum(flagged[True]) > 0.85 * len(flagged[True]) and sum(flagged[False]) < 0.07 * len(flagged[False])
 
 
