@@ -30,6 +30,13 @@ from harness.soul.history import Commit, Timeline
 from harness.soul.message import CommitOutcome
 from harness.soul.soul import Soul, path_in
 
+_SCREENED_AT_ONCE = 100
+
+# A server lists the inbox after each decision, and looking for secrets is slow. So rows are kept: by a commit and its
+# proposal's id, and by a note and the state of its instance.
+_commit_rows: dict[tuple[str, str], tuple[tuple[Commit, str], Item]] = {}
+_note_rows: dict[tuple[object, ...], Item] = {}
+
 
 @dataclass(frozen=True)
 class Waiting:
@@ -80,7 +87,7 @@ def inbox(soul: Soul, project: Project | None) -> list[Item]:
     proposed = history.ref_commits(soul, history.PROPOSALS)
     held = list(_held(soul, lapsed=False))
     items = [
-        *(_row(commit, name) for name, commit in proposed.items()),
+        *_rows_of_commits([(commit, name) for name, commit in proposed.items()]),
         *_unseen(timeline),
         *_cleaned(soul, list(doubted.values())),
         *_rows_of_notes(soul, held),
@@ -158,15 +165,15 @@ def _cleaned(soul: Soul, items: list[Item]) -> list[Item]:
 
 def _unseen(timeline: Timeline) -> list[Item]:
     """Newest first, so that a change is met before the one that it builds on."""
-    rows = {commit.sha: _row(commit) for commit in timeline.unseen()}
+    rows = {row.commit: row for row in _rows_of_commits([(commit, "") for commit in timeline.unseen()])}
     ended: dict[str, Commit] = {}
     for commit in timeline.standing() if rows else ():
         row = rows.get(commit.sha)
         if row and (end := ended.get(row.path)):
             # No instance is given it any more, so it can do little harm.
-            flag = f"overtaken by {end.short} {_row(end).title}"
+            flag = f"overtaken by {end.short} {redact(end.subject)}"
             rows[commit.sha] = replace(row, risk=OVERTAKEN, flag=flag)
-        if not row or row.outcome != CommitOutcome.PROMOTE:
+        if not row or row.replaces or row.outcome == CommitOutcome.RETIRE:
             ended |= dict.fromkeys(_ends(commit), commit)
     return list(rows.values())
 
@@ -184,12 +191,6 @@ def _held(soul: Soul, *, lapsed: bool) -> Iterator[tuple[Note, Receipt]]:
         yield from held_notes(instance, lapsed=lapsed)
 
 
-# A server lists the inbox after each decision, and looking for secrets is slow. So rows are kept: by a commit and its
-# proposal's id, and by a note and the state of its instance.
-_commit_rows: dict[tuple[str, str], tuple[Commit, Item]] = {}
-_note_rows: dict[tuple[object, ...], Item] = {}
-
-
 def _rows_of_notes(soul: Soul, held: list[tuple[Note, Receipt]]) -> list[Item]:
     clean, rows = Cleaner(soul.workspace).clean, []
     for note, receipt in held:
@@ -203,16 +204,16 @@ def _rows_of_notes(soul: Soul, held: list[tuple[Note, Receipt]]) -> list[Item]:
     return rows
 
 
-def _row(commit: Commit, proposal_id: str = "") -> Item:
-    """A harvest has screened a commit against its instances, so a list of titles does not read them again."""
-    made_from, item = _commit_rows.get((commit.sha, proposal_id), (None, None))
-    # A commit that was made by hand is read anew as later ones come.
-    if item is None or (made_from is not commit and made_from != commit):
-        item = _of_commit(commit, proposal_id)
-        if secrets := find_secrets(f"{item.title}\n{item.flag}"):
-            item = replace(item, title=redact(item.title, secrets), flag=redact(item.flag, secrets))
-        _commit_rows[commit.sha, proposal_id] = (commit, item)
-    return item
+def _rows_of_commits(commits: list[tuple[Commit, str]]) -> list[Item]:
+    """Each comes with its proposal's id, if any. A harvest has screened it, so its instances are not read again."""
+    # A commit that was made by hand may be read differently once later ones have come.
+    new = [each for each in commits if _commit_rows.get((each[0].sha, each[1]), (None,))[0] != each]
+    for some in (new[start : start + _SCREENED_AT_ONCE] for start in range(0, len(new), _SCREENED_AT_ONCE)):
+        items = [_of_commit(*each) for each in some]
+        if find_secrets("\n".join(f"{item.title}\n{item.flag}" for item in items)):
+            items = [replace(item, title=redact(item.title), flag=redact(item.flag)) for item in items]
+        _commit_rows.update({(each[0].sha, each[1]): (each, item) for each, item in zip(some, items, strict=True)})
+    return [_commit_rows[commit.sha, name][1] for commit, name in commits]
 
 
 def _of_commit(commit: Commit, proposal_id: str = "") -> Item:

@@ -34,8 +34,13 @@ _ALARMS = {
     "may weaken a check": "it may weaken a check",
     "a sync conflict": "two clones disagree about it",
 }
+_PLAIN = {
+    (ItemType.COMMIT.value, CommitOutcome.PROMOTE.value, kind.value) for kind in EntryKind if kind != EntryKind.SKILL
+}
 _CHANGES_YOURS = "what a person wrote"
 
+# When an instance met an entry, its id, and how.
+_Met = tuple[datetime, str, str]
 # What a fact adds to an item's risk, and the fact in words.
 _Fact = tuple[int, str]
 
@@ -63,8 +68,7 @@ def ranked(soul: Soul, items: list[Item]) -> list[Item]:
     weighed, whys = [], {}
     for item in items:
         # Most are plain promotions, of which there is nothing to say.
-        is_plain = item.type == ItemType.COMMIT and item.outcome == CommitOutcome.PROMOTE
-        is_plain = is_plain and item.kind != EntryKind.SKILL
+        is_plain = (item.type, item.outcome, item.kind) in _PLAIN
         if (not is_plain or item.path in rules or item.path in uses) and (facts := list(_facts(item, rules, uses))):
             whys[item.id] = "; ".join(words for _, words in facts)
             added = sum(risk for risk, _ in facts)
@@ -83,7 +87,7 @@ def ranked(soul: Soul, items: list[Item]) -> list[Item]:
     return [*first.values(), *(item for item in weighed if item.id not in taken)]
 
 
-def _facts(item: Item, rules: dict[str, Project | None], uses: dict[str, list["_Met"]]) -> Iterator[_Fact]:
+def _facts(item: Item, rules: dict[str, Project | None], uses: dict[str, list[_Met]]) -> Iterator[_Fact]:
     if item.type == ItemType.HELD:
         if item.flag:
             yield 40, "it says that an entry in use is wrong"
@@ -115,10 +119,6 @@ def _facts(item: Item, rules: dict[str, Project | None], uses: dict[str, list["_
     if served := {instance for instance, how in met if how != Use.WRONG}:
         unreviewed = ", unreviewed" if item.type == ItemType.COMMIT else ""
         yield min(4 * len(served), 32), f"it has been served to {count(len(served), 'recent run')}{unreviewed}"
-
-
-# When an instance met an entry, its id, and how.
-_Met = tuple[datetime, str, str]
 
 
 def _recent_uses(soul: Soul) -> dict[str, list[_Met]]:
