@@ -1,21 +1,22 @@
 """Entries that are the very same claim, which `check`, `tend` and a sync may join with nobody reading them."""
 
-import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 
 from harness.base.project import same_project
-from harness.base.text import fold
 from harness.curate.links import resolve, targets
 from harness.formats.entry import Entry
 from harness.formats.keys import KNOWN
 from harness.language.sameness import verbatim
 from harness.language.titles import title_of
 
+_END_OF_WORD = re.compile(r"[,;:.!]?(?:\s|$)|[，。]")
+
 
 def same_claims(entries: Iterable[Entry]) -> list[list[Entry]]:
     """Sets of two or more, whatever their scopes. The first of each is the one to keep: a person's, else the oldest."""
-    found: dict[tuple[str, ...], list[Entry]] = defaultdict(list)
+    found: dict[tuple[object, ...], list[Entry]] = defaultdict(list)
     for entry in sorted(entries, key=seniority):
         # A skill is also the files beside it, and a malformed entry may hold more than could be read.
         if not (entry.is_skill or entry.problem):
@@ -42,20 +43,27 @@ def seniority(entry: Entry) -> tuple[bool, bool, str, str]:
     return not entry.pinned, not entry.protected, str(entry.generated.get("at") or entry.text("timestamp")), entry.path
 
 
-def _all_it_says(entry: Entry) -> tuple[str, ...]:
+def _all_it_says(entry: Entry) -> tuple[object, ...]:
     """Under the titles "Staging" and "Production", one body is two claims. So it is with a key that is not ours."""
-    claim = fold(entry.claim)
-    title, description = (
-        "" if fold(heading.rstrip("…")) in claim else verbatim(heading) for heading in (entry.title, entry.description)
-    )
-    foreign = {str(key): str(value) for key, value in entry.fields.items() if key not in KNOWN or key == "metadata"}
+    claim = verbatim(entry.claim)
+    title, description = (_beyond(claim, heading) for heading in (entry.title, entry.description))
     return (
-        verbatim(entry.claim),
+        claim,
         "" if title and entry.title == title_of(entry.claim) else title,
         description,
         entry.kind,
         entry.text("as_of"),
-        entry.remedy.key if entry.remedy else "",
-        json.dumps(foreign, sort_keys=True),
-        *(resolve(entry.path, target) for target in targets(entry.body) if ":" not in target),
+        entry.text("stale_after"),
+        entry.remedy and entry.remedy.key,
+        frozenset(str(anchor.get("path")) for anchor in entry.anchors),
+        frozenset(str(field) for field in entry.fields.items() if field[0] not in KNOWN or field[0] == "metadata"),
+        tuple(resolve(entry.path, target) for target in targets(entry.body) if ":" not in target),
     )
+
+
+def _beyond(claim: str, heading: str) -> str:
+    """Empty where the heading only quotes the claim."""
+    heading = verbatim(heading)
+    before, quoted, after = claim.partition(heading.removesuffix("…") or claim)
+    ends_well = heading.endswith("…") or _END_OF_WORD.match(after)
+    return "" if quoted and not before[-1:].strip() and ends_well else heading

@@ -4,10 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
+from harness.base.clock import parse_time
 from harness.base.errors import SoulError
 from harness.base.secrets import redact
 from harness.instance.instance import Instance, Use, read_uses, record_served
 from harness.instance.notes import instances_of
+from harness.instance.witnesses import witness
 from harness.search.index import Index
 from harness.soul.soul import Soul
 
@@ -23,7 +25,7 @@ class Usage(NamedTuple):
     wrong: int = 0
     # What instances said against the entry as it is worded now, oldest first.
     objections: tuple[str, ...] = ()
-    # How many instances have objected since it last helped, and when that was.
+    # How many witnesses have objected since it last helped, and when that was.
     objectors: int = 0
     last_helped: str = ""
     # When each instance was given it whole, and then said that other entries had helped, and nothing of this one.
@@ -70,7 +72,7 @@ def usage_report(soul: Soul) -> UsageReport:
             counts[path][how] += 1
         said = [use for use in uses if use.get("how") in (Use.HELPED, Use.WRONG)]
         for use in said:
-            verdicts[use["path"]].append(use | {"instance": instance.id})
+            verdicts[use["path"]].append(use | {"witness": witness(instance)})
         if any(use["how"] == Use.HELPED for use in said):
             given = {use["path"]: str(use.get("at")) for use in uses if use.get("how") == Use.GIVEN}
             for path in given.keys() - {use["path"] for use in said}:
@@ -79,12 +81,12 @@ def usage_report(soul: Soul) -> UsageReport:
     for path, count in counts.items():
         digest = _digest(soul, path) if count[Use.WRONG] else ""
         objections, objectors, last_helped = [], set[str](), ""
-        for use in sorted(verdicts[path], key=lambda use: str(use.get("at"))):
+        for use in sorted(verdicts[path], key=_time):
             if use["how"] == Use.HELPED:
                 objectors, last_helped = set(), str(use.get("at"))
             elif use.get("digest") == digest:
                 objections.append(redact(str(use.get("why"))))
-                objectors.add(use["instance"])
+                objectors.add(use["witness"])
         entries[path] = Usage(
             path,
             titles[path],
@@ -98,6 +100,11 @@ def usage_report(soul: Soul) -> UsageReport:
             tuple(passed_over[path]),
         )
     return UsageReport(entries)
+
+
+def _time(use: dict[str, Any]) -> float:
+    moment = parse_time(str(use.get("at")))
+    return moment.timestamp() if moment else 0
 
 
 def _digest(soul: Soul, path: str) -> str:

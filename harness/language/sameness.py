@@ -47,7 +47,7 @@ _CODE_OR_WRAP = re.compile(
 def verbatim(text: str) -> str:
     """Less only its opening capital, its closing stop, the wrapping of long lines, and backticks around one word."""
     text = "\n".join(line.rstrip() for line in unicodedata.normalize("NFC", text).strip("\n").split("\n"))
-    text = re.sub(r"^\w+(?=,? )", lambda word: word[0].lower() if word[0][1:].islower() else word[0], text)
+    text = re.sub(r"^[^\W\d_]+(?=,? )", lambda word: word[0].lower() if word[0][1:].islower() else word[0], text)
     text = re.sub(r"(?<=[\w`)])[.。]\Z|(?<=\w)!\Z", "", text)
     return _CODE_OR_WRAP.sub(lambda found: " " if found["wrap"] else found["word"] or found[0], text)
 

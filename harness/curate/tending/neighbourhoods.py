@@ -18,6 +18,7 @@ LARGEST = 10
 _NEAREST, _NEAR = 0.07, 0.12
 # How many of an entry's nearest are worth a second group.
 _MENDED = 3
+_SHARE = 0.4
 # In terms: a short paragraph.
 _SHORT = 40
 
@@ -52,7 +53,7 @@ def grouped(nodes: list[Node]) -> list[_Group]:
     for row, node in enumerate(nodes):
         for rank, (other, closeness) in enumerate(node.near):
             ends = min(row, other), max(row, other)
-            if closeness >= (_NEAR if rank else _NEAREST):
+            if closeness >= (max(_NEAR, _SHARE * node.near[0][1]) if rank else _NEAREST):
                 ties[ends] = min(ties.get(ends, (rank, closeness)), (rank, closeness))
 
     def within(group: _Group) -> list[float]:
