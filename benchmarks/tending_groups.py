@@ -10,6 +10,7 @@ import argparse
 import json
 import os
 import random
+import shutil
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -30,7 +31,9 @@ PAIRS = sorted(Path(__file__).parent.parent.glob("training/pairs*.jsonl"))
 _FRAGMENTED, _ADDED = 10, 10
 
 
-def groups_of(soul: Soul) -> list[frozenset[str]]:
+def groups_of(soul: Soul, *, afresh: bool = True) -> list[frozenset[str]]:
+    if afresh:
+        shutil.rmtree(soul.workspace.cache_dir / "tending", ignore_errors=True)
     with Index(soul) as index:
         return [frozenset(entry.path for entry in group) for group in neighbourhoods(soul, index)]
 
@@ -94,8 +97,9 @@ def cost(soul: Soul) -> str:
     for entry in random.Random(0).sample(entries, _ADDED):
         text = soul.read(entry.path)
         (soul.path / entry.path).unlink()
-        changed.append(len(set(groups) - set(groups_of(soul))))
+        before = groups_of(soul)
         (soul.path / entry.path).write_text(text)
+        changed.append(len(set(groups_of(soul, afresh=False)) - set(before)))
     return (
         f"{len(entries)} entries in {len(groups)} groups, each sent {sum(map(len, groups)) / len(entries):.2f} times; "
         f"one more entry changes {mean(changed):.1f} groups, at most {max(changed)}"

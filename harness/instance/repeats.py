@@ -105,7 +105,7 @@ class _Lesson(NamedTuple):
 def find_repeats(soul: Soul) -> Repeats:
     instances = list(instances_of(soul.workspace, soul.name))
     found = []
-    with Index(soul) as index:
+    with Index(soul, linked=True) as index:
         lessons = _Lessons(soul, index)
         for (first, failure), *later in (group for group in _groups(instances) if len(group) > 1):
             project = first.project.name if first.project else ""

@@ -1,16 +1,20 @@
 """How entries have been used. The counts come from instances' own records, so they make no commits."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 from harness.base.clock import parse_time
 from harness.base.errors import SoulError
 from harness.base.secrets import redact
-from harness.instance.instance import Instance, Use, read_uses, record_served
+from harness.formats.entry import is_entry_path
+from harness.instance.instance import Instance, Use, record_served, uses_of
 from harness.instance.notes import instances_of
 from harness.instance.witnesses import witness
 from harness.search.index import Index
+from harness.soul.history import Timeline
+from harness.soul.links import readers_of
 from harness.soul.soul import Soul
 
 
@@ -66,8 +70,7 @@ def usage_report(soul: Soul) -> UsageReport:
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     verdicts: dict[str, list[dict[str, Any]]] = defaultdict(list)
     passed_over: dict[str, list[str]] = defaultdict(list)
-    for instance in instances_of(soul.workspace, soul.name):
-        uses = [use for use in read_uses(instance) if str(use.get("path")) in titles]
+    for instance, uses in _uses(soul, titles):
         for path, how in {(use["path"], str(use.get("how")).replace(Use.HINTED, Use.GIVEN)) for use in uses}:
             counts[path][how] += 1
         said = [use for use in uses if use.get("how") in (Use.HELPED, Use.WRONG)]
@@ -100,6 +103,18 @@ def usage_report(soul: Soul) -> UsageReport:
             tuple(passed_over[path]),
         )
     return UsageReport(entries)
+
+
+def _uses(soul: Soul, active: Collection[str]) -> Iterator[tuple[Instance, list[dict[str, Any]]]]:
+    """Also through a link. The use of an entry that was merged away or moved counts for its heir."""
+    heirs = cache(lambda: Timeline(soul).heirs())
+    for name in (soul.name, *readers_of(soul.workspace, soul.name)):
+        for instance in instances_of(soul.workspace, name):
+            uses = uses_of(instance, soul.name)
+            for use in uses:
+                if use["path"] not in active and is_entry_path(str(use["path"])):
+                    use["path"] = heirs().get(use["path"])
+            yield instance, [use for use in uses if use["path"] in active]
 
 
 def _time(use: dict[str, Any]) -> float:

@@ -10,6 +10,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from harness.search.database import Database
+from harness.search.shelf import text_hash
 from harness.search.words import is_latin
 
 # An entry is known by this many of its weightiest terms.
@@ -30,6 +31,8 @@ _Weights = dict[str, float]
 
 class Node(NamedTuple):
     path: str
+    # The same for as long as its path, claim and scope are.
+    version: str
     # In terms.
     length: int
     # Positions of other nodes, each with a closeness of at most 1, closest first.
@@ -42,7 +45,7 @@ def nearness(database: Database, *, with_vectors: bool) -> list[Node]:
     with sql:
         sql.execute("BEGIN")  # One view, whatever another process indexes meanwhile.
         rows = sql.execute(
-            "SELECT id, path, length, title || description FROM entries WHERE active ORDER BY path"
+            "SELECT id, path, wording || scope, length, title || description FROM entries WHERE active ORDER BY path"
         ).fetchall()
         weights = list(_weights(database, len(rows)))
         meanings = None
@@ -63,7 +66,8 @@ def nearness(database: Database, *, with_vectors: bool) -> list[Node]:
             near.append((other, round(closeness, 6)))
         # Among equals the next by path comes first, so that a thousand alike do not all choose the same few.
         near.sort(key=lambda each: (-each[1], abs(each[0] - row), each[0]))
-        nodes.append(Node(os.fsdecode(rows[row][1]), rows[row][2], near[:_COMPARED]))
+        _, path, content, length, _ = rows[row]
+        nodes.append(Node(os.fsdecode(path), text_hash(f"{path.hex()} {content}"), length, near[:_COMPARED]))
     return nodes
 
 
@@ -79,7 +83,7 @@ def repeated(database: Database) -> list[list[str]]:
 
 
 def _weights(database: Database, total: int) -> Iterator[_Weights]:
-    """TF-IDF, of unit length. Rarity moves in steps, so that one more entry leaves nearly all weights as they were."""
+    """TF-IDF, of unit length, weightiest first. A small soul is weighed as a larger one, where few words are common."""
     steps = max(total, 256).bit_length() + 1
     rarity = {
         term: (term, steps - max(holders, 2).bit_length())

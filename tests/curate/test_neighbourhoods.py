@@ -51,7 +51,18 @@ def test_contradictions_meet_and_one_more_entry_changes_few_groups(the_soul):
     met = sum(any({f"old{number}", f"new{number}"} <= group for group in before) for number in range(len(pairs)))
     assert met > 0.95 * len(pairs)
     write_lesson(the_soul, "added", "The orders replica is rebuilt on Sundays.")
-    assert 1 <= len(set(groups(the_soul)) - set(before)) <= 4
+    after = groups(the_soul)
+    assert set(before) < set(after) and len(after) <= len(before) + 2
+    assert {"added", "old0"} <= after[0] and groups(the_soul) == after
+
+
+def test_groups_are_made_afresh_when_they_pile_up_or_their_cache_is_damaged(the_soul):
+    for number in range(14):
+        write_lesson(the_soul, f"n{number}", f"The nightly export of the warehouse stops at row {number}.")
+        assert sum(map(len, groups(the_soul))) <= 3 * (number + 1)
+    [cache] = the_soul.workspace.cache_dir.glob("tending/*/groups-*.json")
+    cache.write_text('{"groups": [7]}')
+    assert len(frozenset().union(*groups(the_soul))) == 14
 
 
 def test_a_crowd_of_near_alike_entries_is_sent_in_small_groups(the_soul):

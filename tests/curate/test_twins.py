@@ -43,7 +43,8 @@ def mutants(text, chance):
     for pattern, change in MUTATIONS:
         if places := list(re.finditer(pattern, text)):
             found = chance.choice(places)
-            yield text[: found.start()] + (change(found) if callable(change) else found.expand(change)) + text[found.end() :]
+            new = change(found) if callable(change) else found.expand(change)
+            yield text[: found.start()] + new + text[found.end() :]
 
 
 @pytest.mark.parametrize(
@@ -69,7 +70,7 @@ def test_layout_makes_no_other_claim(one, other):
         ("End with git add .", "End with git add"),
         ("The limit is 10² rows.", "The limit is 102 rows."),
         ("No, retry it.", "No retry it."),
-        ("Quote it: `echo \"$x\"`.", "Quote it: `echo $x`."),
+        ('Quote it: `echo "$x"`.', "Quote it: `echo $x`."),
         ("Ports are free.", "Ports are free?"),
         ("```\na:\n  b: 1\n```", "```\na:\nb: 1\n```"),
         (f"```\n{'x' * 60}\nmake\n```", f"```\n{'x' * 60} make\n```"),
@@ -114,4 +115,3 @@ def test_no_mutant_of_a_real_entry_is_its_twin():
                 assert not [other.title for other in others if same_claims([entry, other])]
                 tried += len(others)
     assert tried > 3000
-    print(tried)

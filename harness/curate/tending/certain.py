@@ -11,7 +11,7 @@ from harness.base.text import count, one_line
 from harness.curate.tending.change import Change, TendAction
 from harness.curate.tending.neighbourhoods import in_force
 from harness.curate.twins import by_scope, same_claims
-from harness.formats.entry import SECTION_FOR_KIND, Entry, EntryKind, Scope, is_concept_path
+from harness.formats.entry import SECTION_FOR_KIND, Entry, EntryKind, Scope, is_concept_path, is_entry_path
 from harness.instance.repeats import Repeat, find_repeats
 from harness.instance.usage import Usage, usage_report
 from harness.search.graph import repeated
@@ -42,7 +42,7 @@ def certain_changes(soul: Soul, index: Index, project: Project | None = None) ->
 
 
 def _twins(soul: Soul, index: Index) -> Iterator[Change]:
-    for paths in index._using(lambda reader: repeated(reader.database)):
+    for paths in index.reading(repeated):
         for same in same_claims(in_force(soul, paths)):
             scopes = by_scope(same)
             owned = [entry for entry in same if entry.scope == Scope.PROJECT and entry.project]
@@ -113,7 +113,7 @@ def _of_no_help(soul: Soul, usage: dict[str, Usage]) -> Iterator[Change]:
 def _paid_for(soul: Soul) -> Iterator[Change]:
     covered: dict[str, list[Repeat]] = defaultdict(list)
     for repeat in find_repeats(soul).failures:
-        if repeat.lesson and not repeat.unconfirmed:
+        if is_entry_path(repeat.lesson):  # Not a held note's, nor a linked soul's.
             covered[repeat.lesson].append(repeat)
     for entry in in_force(soul, covered):
         repeats = covered[entry.path]

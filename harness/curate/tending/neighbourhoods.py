@@ -2,11 +2,16 @@
 
 import heapq
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import combinations, product
 from math import sqrt
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
 
 from harness.base import notices
 from harness.base.errors import NotFoundError, UnreadableError
+from harness.base.files import read_json_or_nothing, write_atomic
 from harness.formats.entry import Entry
 from harness.search.embedding import load_embedder
 from harness.search.graph import Node, nearness
@@ -16,20 +21,25 @@ from harness.soul.soul import Soul
 LARGEST = 10
 # An entry is tied to its nearest from this closeness on, and to others from that.
 _NEAREST, _NEAR = 0.07, 0.12
+# Nor is it tied to one that is less than this share as close as its nearest.
+_SHARE = 0.4
 # How many of an entry's nearest are worth a second group.
 _MENDED = 3
-_SHARE = 0.4
 # In terms: a short paragraph.
 _SHORT = 40
+# Once the groups hold each entry this often on average, they are all made afresh.
+_MOST_OFTEN = 3
 
 _Group = tuple[int, ...]
 
 
 def neighbourhoods(soul: Soul, index: Index) -> Iterator[list[Entry]]:
-    """The closest first, across all scopes and kinds. An entry is in two at most, and in none if nothing is near it."""
+    """The closest first, across all scopes and kinds. An entry that has nothing near it is in none."""
     index.embed()
-    nodes = index._using(lambda reader: nearness(reader.database, with_vectors=bool(load_embedder())))
-    for rows in grouped(nodes):
+    with_vectors = bool(load_embedder())
+    nodes = index.reading(lambda database: nearness(database, with_vectors=with_vectors))
+    cache = soul.workspace.cache_dir / "tending" / soul.name / f"groups-{'vectors' if with_vectors else 'words'}.json"
+    for rows in _kept_up(nodes, cache):
         if len(entries := in_force(soul, (nodes[row].path for row in rows))) > 1:
             yield entries
 
@@ -47,13 +57,43 @@ def in_force(soul: Soul, paths: Iterable[str]) -> list[Entry]:
     return [entry for entry in entries if entry.active]
 
 
-def grouped(nodes: list[Node]) -> list[_Group]:
-    """The first groups follow the topics. The second mend the ties that those cut, each entry's nearest first."""
+class _Earlier(BaseModel):
+    """By version, so that it holds no word of an entry."""
+
+    seen: set[str] = set()
+    groups: list[list[str]] = []
+
+
+def _kept_up(nodes: list[Node], cache: Path) -> list[_Group]:
+    """Earlier groups stand, and new entries get new ones. Made afresh, a quarter would change for one more entry."""
+    try:
+        earlier = _Earlier.model_validate(read_json_or_nothing(cache))
+    except ValidationError:
+        earlier = _Earlier()
+    rows = {node.version: row for row, node in enumerate(nodes)}
+    standing = (tuple(rows[version] for version in group if version in rows) for group in earlier.groups)
+    added = _grouped(nodes, {row for version, row in rows.items() if version not in earlier.seen})
+    groups = [group for group in dict.fromkeys([*added, *standing]) if len(group) > 1]
+    if sum(map(len, groups)) > _MOST_OFTEN * len(nodes):
+        groups = _grouped(nodes, set(rows.values()))
+    now = _Earlier(seen=set(rows), groups=[[nodes[row].version for row in group] for group in groups])
+    if now != earlier:
+        with suppress(OSError):
+            write_atomic(cache, now.model_dump_json(), durable=False)
+    return groups
+
+
+def _grouped(nodes: list[Node], new: set[int]) -> list[_Group]:
+    """Around those that are `new`, with no entry in more than two.
+
+    The first groups follow the topics. The second mend the ties that those cut, each entry's nearest first.
+    """
     ties: dict[tuple[int, int], tuple[int, float]] = {}
     for row, node in enumerate(nodes):
         for rank, (other, closeness) in enumerate(node.near):
             ends = min(row, other), max(row, other)
-            if closeness >= (max(_NEAR, _SHARE * node.near[0][1]) if rank else _NEAREST):
+            least = max(_NEAR, _SHARE * node.near[0][1]) if rank else _NEAREST
+            if closeness >= least and not new.isdisjoint(ends):
                 ties[ends] = min(ties.get(ends, (rank, closeness)), (rank, closeness))
 
     def within(group: _Group) -> list[float]:
