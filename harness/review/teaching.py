@@ -40,6 +40,8 @@ class Rival(NamedTuple):
     version: str
     # False where that is one part of a skill or a long entry, whose rest would be lost; or a linked soul's.
     is_whole: bool
+    # False where it is only about the same matter.
+    is_likely: bool = True
 
 
 class Taught(NamedTuple):
@@ -51,9 +53,9 @@ class Taught(NamedTuple):
     replaced: Sequence[str] = ()
 
 
-def contradicted(soul: Soul, lesson: str, project: Project | None) -> list[Rival]:
-    """Among the entries that apply to the project, closest first. It needs no model."""
-    from harness.judges.embedded.contradiction import disputed_statement
+def contradicted(soul: Soul, lesson: str, project: Project | None, *, related: bool = False) -> list[Rival]:
+    """Among the entries that apply to the project, closest first. With `related`, also the closest that may be one."""
+    from harness.judges.embedded.contradiction import disputed_statement, may_bear_on
     from harness.judges.embedded.features import load_models
     from harness.judges.embedded.judge import without_footer
     from harness.search.embedding import load_embedder
@@ -62,15 +64,20 @@ def contradicted(soul: Soul, lesson: str, project: Project | None) -> list[Rival
     with Index(soul, linked=True) as index:
         hits = index.neighbours(lesson, project, _COMPARED)
     for hit in hits:
+        models = load_models(load_embedder())  # Only now, so that a first lesson loads none.
         try:
             text = soul.read(hit.path)
         except (NotFoundError, UnreadableError):
             continue  # It changed after the search.
         entry = parse_entry(split_name(hit.path)[1], text)
         claim = without_footer(entry.claim)
-        if said := disputed_statement(claim, lesson, load_models(load_embedder()), entry.title):
-            is_whole = not (entry.is_skill or hit.soul) and (said == claim or len(claim) <= 2 * len(lesson))
-            rivals.append(Rival(hit.path, redact(entry.title), redact(said), entry.scope, text_hash(text), is_whole))
+        said = disputed_statement(claim, lesson, models, entry.title)
+        if said or (related and may_bear_on(claim, lesson, models)):
+            related = related and bool(said)
+            is_all = said in ("", claim) or len(claim) <= 2 * len(lesson)
+            is_whole = is_all and not (entry.is_skill or hit.soul)
+            title, shown = redact(entry.title), redact(said or claim)
+            rivals.append(Rival(hit.path, title, shown, entry.scope, text_hash(text), is_whole, bool(said)))
     return rivals
 
 

@@ -30,6 +30,7 @@ def test_it_names_the_entry_and_a_command_that_replaces_it(the_soul, project):
     assert served_claims(the_soul) == [OLD, NEW] and not list(the_soul.path.glob("review/rejected/*.md"))
 
 
+@pytest.mark.slow
 def test_replacing_at_once_is_one_commit(the_soul, project, tmp_path):
     old = soul("teach", "", OLD, "--json").json["path"]
     assert "another project" in soul("teach", "", NEW, "--replace", old, cwd=make_project(tmp_path / "b"), code=1).err
@@ -45,6 +46,12 @@ def test_one_sentence_of_a_long_entry_is_to_be_edited(the_soul, project):
     write_lesson(the_soul, "other", "The billing worker listens on port 7000.")
     (rival,) = soul("teach", "", NEW, "--json").json["contradicts"]
     assert (rival["claim"], rival["command"]) == (OLD, f"soul edit {path}")
+
+
+def test_what_is_only_close_is_named_as_such(the_soul, project):
+    path = write_lesson(the_soul, "cache", "The build cache is cleared every night.")
+    taught = soul("teach", "", "The build cache is cleared every night by a cron job on the runner.", "--json").json
+    assert (taught["contradicts"], [each["path"] for each in taught["related"]]) == ([], [path])
 
 
 @pytest.mark.slow

@@ -30,14 +30,14 @@ def teach(context: Context, observation: str, lesson: str, everywhere: bool, nam
     """
     soul = context.soul
     words = operations.screened(observation, lesson)
-    rivals = operations.contradicted(soul, lesson, context.project)
+    rivals = operations.contradicted(soul, lesson, context.project, related=True)
     replaces: dict[str, str | None] = dict.fromkeys(names)
     if rivals and not names and not context.as_json and sys.stdin.isatty() and sys.stdout.isatty():
         with Keyboard() as keyboard:
             chosen = ask_to_replace(rivals, keyboard.line)
         if chosen is None:
             raise click.Abort
-        replaces, rivals = chosen, [rival for rival in rivals if not rival.is_whole]
+        replaces, rivals = chosen, [rival for rival in rivals if not (rival.is_whole and rival.is_likely)]
     taught = operations.teach(soul, observation, lesson, None if everywhere else context.project, replaces)
     again = ["soul", "teach", *words, *["--global"] * everywhere, *context.selecting]
     standing = {
@@ -46,20 +46,23 @@ def teach(context: Context, observation: str, lesson: str, everywhere: bool, nam
         if rival.path not in (taught.path, *taught.replaced)
     }
     if context.as_json:
-        contradicts = [rival._asdict() | {"command": line} for rival, line in standing.items()]
+        found: dict[str, list[object]] = {"contradicts": [], "related": []}
+        for rival, line in standing.items():
+            said = {"path": rival.path, "title": rival.title, "claim": rival.claim, "command": line}
+            found["contradicts" if rival.is_likely else "related"].append(said)
         facts = {"path": taught.path, "commit": taught.commit, "new": taught.is_new}
-        print_json({**facts, "replaced": taught.replaced, "contradicts": contradicts})
+        print_json({**facts, "replaced": taught.replaced, **found})
         return
     show_taught(taught)
     for rival, line in standing.items():
-        say(style(_clash(rival), "yellow"))
+        say(style(_clash(rival), "yellow" if rival.is_likely else None))
         say(f"Both are in force. To {'replace' if rival.is_whole else 'correct'} that one: {line}")
 
 
 def ask_to_replace(rivals: Sequence[Rival], ask: Callable[[str], str | None]) -> dict[str, str | None] | None:
     """Those to replace, with the versions that were shown. None where the person backs out."""
     chosen: dict[str, str | None] = {}
-    for rival in (each for each in rivals if each.is_whole):
+    for rival in (each for each in rivals if each.is_whole and each.is_likely):
         say(_clash(rival))
         wider = "" if rival.scope == Scope.PROJECT else f", and take over its scope, {rival.scope}"
         if (answer := ask(f"Replace it{wider}? [y/N]")) is None:
@@ -79,4 +82,5 @@ def show_taught(taught: Taught) -> None:
 
 
 def _clash(rival: Rival) -> str:
-    return f"It seems to contradict {rival.path}:\n  {one_line(rival.claim, 400)}"
+    how = "seems to contradict" if rival.is_likely else "is close to"
+    return f"It {how} {rival.path}:\n  {one_line(rival.claim, 400)}"

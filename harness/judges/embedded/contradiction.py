@@ -24,6 +24,11 @@ def disputed_statement(claim: str, lesson: str, models: Models, title: str = "")
     return next((said for said, now in close[:_PAIRS_COMPARED] if _goes_against(said, now, models)), "")
 
 
+def may_bear_on(claim: str, lesson: str, models: Models) -> bool:
+    """About the same matter, in a way that only a reader can tell. A reworded contradiction often looks so."""
+    return max(len(claim), len(lesson)) <= LONGEST_COMPARED and relate(claim, lesson, models).relation == "unsure"
+
+
 def _statements(text: str) -> list[str]:
     parts = sentences(text)[:_MOST_SENTENCES] if len(text) > LONGEST_COMPARED else [text]
     return [" ".join(part.split())[:LONGEST_COMPARED] for part in parts]
