@@ -5,12 +5,14 @@ import json
 import re
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness.agent.skill_copies import Effect
-from harness.base.errors import UnreadableError
+from harness.base.errors import SoulError, UnreadableError
 from harness.base.files import inside, read_json_or_nothing, real_path, write_json
+from harness.base.project import Project
 from harness.base.workspace import Workspace
 from harness.connect.codex_config import is_our_server, with_server, without_server
 from harness.connect.edits import Edit, JsonText, Keys, read_exactly, remove_empty_folders
@@ -177,6 +179,15 @@ class Wiring:
 def path_of(file: HostFile, folder: Path | None) -> Path:
     """A user's own settings may well be links into a repository of dotfiles. A project's may not lead out of it."""
     return inside(folder, file.in_project) if folder else real_path(file.for_user())
+
+
+def is_connected(project: Project) -> bool:
+    """Whether any host runs our hooks there, by the project's settings or the user's."""
+    for host in SETUPS:
+        with suppress(SoulError, OSError):
+            if wired_caller(host, Path(project.path)) or wired_caller(host, None):
+                return True
+    return False
 
 
 def wired_caller(host: str, folder: Path | None) -> Caller | None:

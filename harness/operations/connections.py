@@ -1,7 +1,6 @@
 """Connecting another agent to a soul, and what is connected now."""
 
 import shlex
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -90,14 +89,6 @@ def connection_of(host: str, project: Project) -> Connection | None:
         if (caller := wired_caller(host, folder)) and not (folder and caller.is_user_wide):
             return Connection(host, folder, caller)
     return None
-
-
-def is_connected(project: Project) -> bool:
-    for host in SETUPS:
-        with suppress(SoulError, OSError):
-            if connection_of(host, project):
-                return True
-    return False
 
 
 def is_wired_for_user(host: str) -> bool:

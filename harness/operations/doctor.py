@@ -29,9 +29,10 @@ from harness.connect.brief import session_brief, session_remedy
 from harness.connect.firings import last_firings
 from harness.connect.hook_log import log_path, recent_failure
 from harness.connect.opt_out import left_out_by
+from harness.connect.wiring import is_connected
 from harness.intake.hosts import HOOK_WORDS, HOSTS
 from harness.judges.choice import choose_judge
-from harness.operations.connections import Connection, connection_of, is_connected
+from harness.operations.connections import Connection, connection_of
 from harness.operations.links import links
 from harness.operations.workspace import Selection
 from harness.providers.registry import default_model, open_model

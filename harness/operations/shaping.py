@@ -8,11 +8,11 @@ from harness.agent.system_prompt import BUDGET_REMEDY, recall_knowledge
 from harness.base.errors import ConflictError
 from harness.base.project import Project
 from harness.connect.brief import session_brief, session_warning
+from harness.connect.wiring import is_connected
 from harness.curate import shaping
 from harness.curate.inventory import Listing, Order, Row, Wanted, entries
 from harness.curate.shaping import Shaped
 from harness.formats.entry import Scope
-from harness.operations.connections import is_connected
 from harness.operations.workspace import writer
 from harness.review import teaching
 from harness.review.teaching import Rival, Taught, contradicted, screened

@@ -10,6 +10,7 @@ from harness.base.project import Project
 from harness.connect.brief import wording
 from harness.connect.opt_out import left_out_by
 from harness.connect.pins import pins
+from harness.connect.wiring import is_connected
 from harness.instance.capture import MAX_NOTE_BYTES, capture, check_text
 from harness.instance.instance import Instance, read_uses
 from harness.instance.usage import record_shown
@@ -30,8 +31,6 @@ def descriptions(soul: Soul) -> dict[str, str]:
 
 def instructions(soul: Soul, project: Project, instance: Instance | None) -> str:
     """For an MCP client's prompt. With the pins, unless hooks give them or memory is off here."""
-    from harness.operations.connections import is_connected
-
     is_off = instance.is_switched_off or instance.is_live if instance else left_out_by(Path(project.path))
     where = (instance.project if instance else None) or project
     pinned = "" if is_off or is_connected(project) else pins(soul, where)[0]
