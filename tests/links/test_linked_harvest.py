@@ -70,7 +70,7 @@ def test_feedback_whose_link_has_gone_is_held(the_soul, project):
 @pytest.mark.parametrize("outcome", ["supersede", "retire", "merge"])
 def test_a_verdict_that_would_change_a_linked_entry_is_passed_on(the_soul, dev, outcome):
     heads, note = (the_soul.head(), dev.head()), capture(CORRECTION)
-    (shown,) = json.loads(soul("harvest", "--requests").out)["notes"][0]["neighbours"]
+    (shown,) = json.loads(soul("harvest", "--requests", "-").out)["notes"][0]["neighbours"]
     verdicts = [verdict(note, outcome, target=shown["id"], body=CORRECTION)]
     assert apply(verdicts, "--dry-run")[0]["outcome"] == "sent" and notes_of("dev") == []
     assert apply(verdicts)[0]["path"] == NAME and (the_soul.head(), dev.head()) == heads

@@ -133,7 +133,7 @@ def test_the_tools_and_the_api_reach_entries_and_skills(the_soul, dev, project):
     assert "1. Wipe." in menu.text("dev:wipe", "", memory.instance)
     launched = skills_of(the_soul, None)
     assert (launched["deploy"], launched["lint"]) == (the_soul.path / "skills/deploy", dev.path / "skills/lint")
-    api = harness.open_soul()
+    api = harness.Workspace().soul()
     assert PROXY in api.read(api.recall("proxy")[0].path) and NAME in api.prompt("The upload proxy")
 
 
