@@ -17,6 +17,7 @@ from harness.base.workspace import Workspace
 from harness.connect.opt_out import left_out_by
 from harness.connect.turns import WAITING_BRIEF, named_instance
 from harness.instance.instance import (
+    LINK,
     Instance,
     InstanceKind,
     InstanceStatus,
@@ -136,12 +137,13 @@ def refresh_index(workspace: Workspace, soul_name: str) -> None:
 
 
 def _with_stray_notes(soul: Soul) -> list[Instance]:
-    """Where a session's notes go when it cannot be told which session it is, and sessions whose harvest failed."""
+    """Where notes go that are of no known session, or come by a link; and sessions whose harvest failed."""
     waiting = (each for each in Instance.all(soul.workspace) if pending_files(each))
     return [
         each
         for each in instances_of(soul.workspace, soul.name, waiting)
         if each.kind in (InstanceKind.MCP, InstanceKind.INBOX)
+        or each.id.startswith(LINK)
         or (each.kind == InstanceKind.SESSION and each.status == InstanceStatus.DONE)
     ]
 

@@ -16,7 +16,7 @@ from harness.base.text import first_sentence, fold, shorten
 from harness.formats.entry import Entry, Scope, is_entry_path
 from harness.formats.places import Place
 from harness.harvester.linked import Links
-from harness.harvester.privacy import Borrowed, without
+from harness.harvester.privacy import Borrowed
 from harness.harvester.stage_types import MAX_SHOWN, SCREEN, Judged, Screened, shown_text
 from harness.harvester.trust import was_told
 from harness.instance.evidence import Evidence, evidence_for, excerpt
@@ -110,7 +110,7 @@ class Screen:
         evidence, secrets = self.look_around(note), self._secrets
         if note.instance.id not in self._served:
             self._served[note.instance.id] = _served_in_family(note.instance)
-        evidence = without(self.borrowed.among(self._served[note.instance.id], note.instance.workspace), evidence)
+        evidence = self.borrowed.kept_from(evidence, self._served[note.instance.id], note.instance.workspace)
         if remedy := remedy_in(note):
             # Its evidence is in the note. The lines around it may hold a file's contents.
             evidence, remedy = Evidence(window=evidence.window), remedy.cleaned(lambda text: redact(text, secrets))

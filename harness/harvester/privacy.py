@@ -1,10 +1,11 @@
 """Keeping a linked soul's words out of the reader's commits and parcels, which other people may get."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, lru_cache
+from itertools import filterfalse
 
 from harness.base.errors import SoulError
 from harness.base.workspace import Workspace
@@ -24,9 +25,22 @@ class Borrowed:
 
     def __init__(self) -> None:
         self._read = cache(_read)
+        self._strainers: dict[frozenset[str], Callable[[Line], Line]] = {}
 
     def among(self, served: Iterable[str], workspace: Workspace) -> list[Entry]:
         return [entry for name in sorted(served) if split_name(name)[0] and (entry := self._read(workspace, name))]
+
+    def kept_from(self, evidence: Evidence, served: frozenset[str], workspace: Workspace) -> Evidence:
+        """A tool that printed a linked entry has shown nothing. Those rows become hearsay, which is never quoted."""
+        if not (evidence.window and (entries := self.among(served, workspace))):
+            return evidence
+        if served not in self._strainers:
+            self._strainers[served] = _strainer(entries)
+        strained = self._strainers[served]
+        lines = (tuple(map(strained, each)) for each in (evidence.chosen, evidence.closest, evidence.window))
+        chosen, closest, window = lines
+        taken = (line.text for line in evidence.window if strained(line) != line)
+        return replace(evidence, chosen=chosen, closest=closest, window=window, hearsay=(*evidence.hearsay, *taken))
 
     def quoted_in(self, item: Screened) -> list[Entry]:
         """Those whose words the note has. What the user said, or the soul holds itself, is not borrowed."""
@@ -46,28 +60,20 @@ def words_of(entry: Entry) -> str:
     return f"{entry.title}\n{entry.description}\n{entry.body}"
 
 
-def without(entries: list[Entry], evidence: Evidence) -> Evidence:
-    """A tool that printed a linked entry has shown nothing. Those rows become hearsay, which is never quoted."""
-    if not entries:
-        return evidence
+def _strainer(entries: list[Entry]) -> Callable[[Line], Line]:
     runs = frozenset[tuple[str, ...]]().union(*(_runs(words_of(entry)) for entry in entries))
     short = {_words(row) for entry in entries for row in words_of(entry).split("\n")} - {()}
-    taken: list[str] = []
 
     def is_borrowed(row: str) -> bool:
         words = _words(re.sub(r" \([^()]*\)$", "", row))  # `soul recall` puts a score after a title.
         return words in short or not runs.isdisjoint(_in_runs(words))
 
     @cache
-    def kept(line: Line) -> Line:
-        rows = line.text.split("\n") if line.role == "tool" else []
-        if not (borrowed := set(filter(is_borrowed, rows))):
-            return line
-        taken.append(line.text)
-        return line._replace(text="\n".join(row for row in rows if row not in borrowed))
+    def strained(line: Line) -> Line:
+        rows = line.text.split("\n")
+        return line._replace(text="\n".join(filterfalse(is_borrowed, rows))) if line.role == "tool" else line
 
-    chosen, closest, window = (tuple(map(kept, each)) for each in (evidence.chosen, evidence.closest, evidence.window))
-    return replace(evidence, chosen=chosen, closest=closest, window=window, hearsay=(*evidence.hearsay, *taken))
+    return strained
 
 
 def _read(workspace: Workspace, name: str) -> Entry | None:

@@ -6,7 +6,7 @@ from datetime import UTC
 from harness.harvester.stage_types import Screened
 from harness.harvester.trust import PLANTED, follows_tool_output
 from harness.instance.capture import capture
-from harness.instance.instance import Instance, InstanceKind, InstanceStatus, Use, record_served, uses_of
+from harness.instance.instance import LINK, Instance, InstanceKind, InstanceStatus, Use, record_served, uses_of
 from harness.instance.quotations import quotation
 from harness.instance.transcript import Transcript
 from harness.instance.witnesses import ancestors
@@ -35,7 +35,7 @@ def relay(item: Screened, name: str) -> None:
         None,
         f"Notes that the soul {origin.soul} passed on from {origin.id}.",
         kind=InstanceKind.REMOTE,
-        instance_id=f"link-{origin.id}-{_digest(holder)[:4]}",
+        instance_id=f"{LINK}{origin.id}-{_digest(holder)[:4]}",
         status=InstanceStatus.DONE,
         # One witness with its origin, whose tools' output can still raise doubt.
         ancestors=[*ancestors(origin), origin.id],
@@ -51,7 +51,7 @@ def relay(item: Screened, name: str) -> None:
     stamps |= {PLANTED: "yes" if is_planted else "", PASSED_FROM: note.id, "about": path}
     stamps |= {"captured": note.captured.isoformat()}
     text = item.clean(item.case.text)
-    capture(instance, text, origin=note.origin, project=item.case.project, durable=True, note_id=note_id, **stamps)
+    capture(instance, text, origin=note.origin, project=item.case.project, note_id=note_id, **stamps)
 
 
 def _evidence(item: Screened) -> list[dict[str, object]]:

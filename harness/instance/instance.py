@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 INBOX = "inbox-"
+# Starts the id of an instance that takes the notes which another soul passes on by a link.
+LINK = "link-"
 
 _RECORD = "instance.json"
 _EMPTY_STATE = "# State\n\nNothing has been done yet.\n"
