@@ -52,7 +52,7 @@ def start_session(workspace: Workspace, soul_name: str | None, host: str, payloa
     if host == "claude" and (file := os.environ.get("CLAUDE_ENV_FILE")):
         # So that `soul capture` in the agent's shell finds this instance too.
         append_line(Path(file), f"export SOUL_HOME={shlex.quote(str(workspace.root))} SOUL_INSTANCE={instance.id}")
-    state = "" if "Nothing has been done yet." in instance.state else instance.state
+    state = instance.written_state
     brief = session_brief(soul, instance.project, instance.id, state)
     if warning := session_warning(soul, brief):
         notices.warn(warning)

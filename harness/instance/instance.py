@@ -246,6 +246,12 @@ class Instance:
     def state(self) -> str:
         return read_text_or(self.state_path)
 
+    @property
+    def written_state(self) -> str:
+        """Empty for as long as STATE.md is as it was made."""
+        state = self.state
+        return "" if state.strip() == _EMPTY_STATE.strip() else state
+
     def log(self, line: str) -> None:
         append_line(self.log_path, f"- {clock.stamp()} {' '.join(line.split())}")
 

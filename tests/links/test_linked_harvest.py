@@ -59,6 +59,7 @@ def test_feedback_becomes_a_note_that_only_that_souls_harvest_acts_on(the_soul, 
     assert the_soul.head() == heads[0]
 
 
+@pytest.mark.slow
 def test_feedback_whose_link_has_gone_is_held(the_soul, project):
     instance = run_of(the_soul, project)
     Memory(the_soul, instance, the_soul.settings()).feedback(NAME, False, "It moved.")
@@ -67,7 +68,9 @@ def test_feedback_whose_link_has_gone_is_held(the_soul, project):
     assert result["outcome"] == "hold" and "not linked" in result["reason"] and notes_of("dev") == []
 
 
-@pytest.mark.parametrize("outcome", ["supersede", "retire", "merge"])
+@pytest.mark.parametrize(
+    "outcome", ["supersede", *(pytest.param(each, marks=pytest.mark.slow) for each in ("retire", "merge"))]
+)
 def test_a_verdict_that_would_change_a_linked_entry_is_passed_on(the_soul, dev, outcome):
     heads, note = (the_soul.head(), dev.head()), capture(CORRECTION)
     (shown,) = json.loads(soul("harvest", "--requests", "-").out)["notes"][0]["neighbours"]
@@ -109,6 +112,7 @@ def test_a_note_gains_no_trust_on_the_way(the_soul, project, workspace):
     assert proposed["proposed"] and "a tool's output" in proposed["reason"]
 
 
+@pytest.mark.slow
 def test_a_note_is_passed_on_only_once_in_a_circle(the_soul, dev):
     own = write_lesson(the_soul, "own", "The staging database is small.")
     link(dev, "default"), soul("feedback", NAME, "--wrong", "It has grown.")
