@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from harness.base import clock
-from harness.base.text import first_sentence, fold, one_line, shorten
+from harness.base.text import first_sentence, fold, one_line
 from harness.formats.entry import CATEGORIES, NOTE_RESOURCE, Entry, EntryKind, Scope, is_skill_path
 from harness.judges.actions import Action
 from harness.judges.protocol import Case
@@ -119,7 +119,7 @@ def _title(given: str, body: str) -> str:
         title = one_line(titles.title_of(body))
     if len(title) > titles.LONGEST_TITLE:
         # No part of such a run-on sentence is safe to state alone, so its opening is quoted.
-        return f"On “{shorten(title, 60).removesuffix('…')}”"
+        return f"On “{one_line(title, 60).removesuffix('…')}”"
     return title
 
 

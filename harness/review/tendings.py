@@ -4,8 +4,10 @@ from dataclasses import replace
 
 from harness.base.errors import ConflictError
 from harness.formats.entry import Entry
+from harness.formats.links import relinked, without_targets
 from harness.formats.three_way import with_gains
 from harness.harvester.authorship import retired
+from harness.soul.history import FileChange
 from harness.soul.message import Message
 from harness.soul.proposals import Proposal, entry_in
 from harness.store.ledger import Contents, Ledger
@@ -17,10 +19,11 @@ def rebuild_tending(ledger: Ledger, proposal: Proposal, keep: str = "") -> tuple
     inputs = _inputs(ledger, proposal)
     if keep and keep != heir:
         return _settled_for(ledger, message, keep, [now for _, now in inputs])
+    own = [_past_mends(ledger, each) for each in proposal.changes if each.path in (heir, *message.all("Replaces"))]
+    files = ledger.replay_move(own, message.get("Replaces"), heir) if message.is_refiling else ledger.replay(own)
+    files |= _mended(ledger, proposal, files)
     if message.is_refiling:
-        return ledger.replay_move(proposal.changes, message.get("Replaces"), heir), message
-    # A link needs no mending in a file that has gone.
-    files = ledger.replay(each for each in proposal.changes if not each.before or ledger.tx.read_bytes(each.path))
+        return files, message
     if message.passes_on and (content := files.get(heir) or ledger.tx.read_bytes(heir)):
         entry = proposed = entry_in(heir, content)
         for seen, now in inputs:
@@ -28,6 +31,28 @@ def rebuild_tending(ledger: Ledger, proposal: Proposal, keep: str = "") -> tuple
         if entry != proposed:
             files[heir] = ledger.render(entry, content)
     return files, message
+
+
+def _past_mends(ledger: Ledger, change: FileChange) -> FileChange:
+    """As if made after the links in its file were mended, which is then no conflict."""
+    seen, now = entry_in(change.path, change.before), ledger.entry(change.path)
+    if not change.before or now is None or now.body == seen.body:
+        return change
+    return replace(change, before=ledger.render(seen.changed(now.body, generated=now.generated), change.before))
+
+
+def _mended(ledger: Ledger, proposal: Proposal, files: Contents) -> Contents:
+    """Links are mended afresh, since other tendings may have changed the same lines, or taken their entries away."""
+    heir, mended = proposal.path, Contents()
+    heirs = ledger.timeline.heirs()
+    heirs = {old: new for old, new in heirs.items() if not ((entry := ledger.entry(old)) and entry.active)}
+    moves = heirs | dict.fromkeys(proposal.message.all("Replaces"), heir)
+    moves |= {heir: ""} if heir in files and files[heir] is None else {}
+    for path in {heirs.get(each.path, each.path) for each in proposal.changes}:
+        content = files.get(path, ledger.tx.read_bytes(path))
+        if content and (entry := entry_in(path, content)).active and (new := relinked(entry, moves)) != entry:
+            mended[path] = ledger.render(new, content)
+    return mended
 
 
 def _inputs(ledger: Ledger, proposal: Proposal) -> list[tuple[Entry, Entry]]:
@@ -43,7 +68,15 @@ def _inputs(ledger: Ledger, proposal: Proposal) -> list[tuple[Entry, Entry]]:
 
 
 def _substance(entry: Entry) -> tuple[object, ...]:
-    return entry.digest, entry.active, entry.kind, entry.scope, entry.project
+    return (
+        entry.title,
+        entry.text("description"),
+        without_targets(entry.body),
+        entry.active,
+        entry.kind,
+        entry.scope,
+        entry.project,
+    )
 
 
 def _settled_for(ledger: Ledger, message: Message, keep: str, entries: list[Entry]) -> tuple[Contents, Message]:

@@ -75,7 +75,7 @@ class Change:
 
         Each pair has one too, so that two entries that a person kept apart do not come back with a third.
         """
-        claims = Counter(fold(without_targets(entry.claim)) for entry in self.entries)
+        claims = Counter(map(_claim, self.entries))
         pairs = [*combinations(sorted(claims), 2), *((claim, claim) for claim in claims if claims[claim] > 1)]
         # A person who turns down one way has said nothing of the other.
         way = fold(self.passage) if self.is_unsure else self.section
@@ -83,9 +83,14 @@ class Change:
         return list(dict.fromkeys(map(_hash, texts)))
 
 
+def _claim(entry: Entry) -> str:
+    owner = entry.machine or (entry.project and (entry.project.remote or entry.project.root)) or ""
+    return f"{owner}\n{fold(without_targets(entry.claim))}"
+
+
 def version_of(entry: Entry) -> str:
     """Of all that a change rests on. A new source or a mended link leaves it as it is."""
-    wording = (entry.path, entry.title, entry.description, without_targets(entry.body))
+    wording = (entry.path, entry.title, entry.text("description"), without_targets(entry.body))
     standing = (entry.active, entry.kind, entry.scope, entry.project, entry.pinned, entry.remedy and entry.remedy.key)
     return _hash(repr((wording, standing)))
 

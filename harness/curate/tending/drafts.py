@@ -155,7 +155,6 @@ def _own_keys(going: Sequence[Entry], heir: Entry) -> dict[str, Any]:
 
 
 def _with_own_keys(entry: Entry, keys: dict[str, Any]) -> Entry:
-    """Not by `Entry.changed`, which would take `reviewed: false` for a key to remove."""
     if entry.is_skill and keys:
         inner = entry.fields.get("metadata")
         texts = {key: value if isinstance(value, str) else inline(value) for key, value in keys.items()}

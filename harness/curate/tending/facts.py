@@ -227,7 +227,7 @@ def _denies(one: _Sentence, other: _Sentence) -> bool:
     denied = {term.name for term in other.terms if term.denied}
     for clause in {term.clause for term in one.terms if term.denied}:
         names = {term.name for term in one.terms if term.clause == clause and not term.vague}
-        if _share(names, other.names) >= _GROUNDED and not denied:
+        if _share(names, other.names) >= _GROUNDED and not denied & names:
             return True
     return False
 

@@ -9,6 +9,7 @@ from harness.base.files import read_json_or_nothing, write_atomic
 from harness.curate.tending.change import Change, version_of
 from harness.curate.tending.findings import Finding, changes_of
 from harness.curate.tending.neighbourhoods import in_force
+from harness.curate.tending.report import Tending
 from harness.formats.entry import Entry
 from harness.soul.soul import Soul
 
@@ -30,9 +31,9 @@ def name_of(neighbourhood: Iterable[Entry]) -> str:
 
 
 class Memo:
-    def __init__(self, soul: Soul, judge: str, *, dry_run: bool) -> None:
-        self._soul, self._judge, self._dry_run = soul, judge, dry_run
-        name = hashlib.sha256(judge.encode(errors="replace")).hexdigest()[:12]
+    def __init__(self, soul: Soul, report: Tending) -> None:
+        self._soul, self._report = soul, report
+        name = hashlib.sha256(report.judge.encode(errors="replace")).hexdigest()[:12]
         self._path = soul.workspace.cache_dir / "tending" / soul.name / f"{name}.json"
         try:
             self._stored = _Stored.model_validate(read_json_or_nothing(self._path))
@@ -61,13 +62,16 @@ class Memo:
 
     def save(self, stamp: str = "") -> None:
         self._stored.stamp = stamp
-        if not self._dry_run:
+        if not self._report.dry_run:
             write_atomic(self._path, self._stored.model_dump_json(exclude_defaults=True), durable=False)
 
     def changes(self) -> Iterator[Change]:
         for found in (each for findings in self._stored.judged.values() for each in findings):
             if entries := self._entries(found):
-                yield from changes_of(found.finding, entries, self._judge)
+                yield from changes_of(found.finding, entries, self._report.judge)
+            else:
+                changed = " or ".join(found.versions)
+                self._report.fail(f"{changed} changed while it was being tended. Tend again.", fault=False)
 
     def _entries(self, found: _Found) -> dict[str, Entry] | None:
         """None where one has changed."""

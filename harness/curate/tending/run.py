@@ -71,7 +71,7 @@ def _judged(
     """All that the judge has found, now or earlier, in entries that have not changed since."""
     from harness.curate.tending.memo import Memo
 
-    memo, stamp = Memo(soul, choice.name, dry_run=report.dry_run), overall_stamp(soul.path)
+    memo, stamp = Memo(soul, report), overall_stamp(soul.path)
     if stamp == memo.stamp != UNSETTLED and stamp:
         return memo.changes()
     index.refresh()

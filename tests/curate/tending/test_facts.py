@@ -77,7 +77,11 @@ def test_another_entrys_sentence_counts_only_where_it_restates_or_is_vouched_for
     assert lost(other, kept, [kept])
     assert lost(other, kept, [kept], [(other, kept)]) == []
     assert lost(other, kept, [kept], [(other, "A sentence that is not there.")])
-    assert lost("The importer accepts XLSX.", "The importer accepts CSV but rejects XLSX.", ["The importer accepts CSV but rejects XLSX."])
+    assert lost(
+        "The importer accepts XLSX.",
+        "The importer accepts CSV but rejects XLSX.",
+        ["The importer accepts CSV but rejects XLSX."],
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,11 @@
+from harness.base.project import as_project
 from harness.curate.tending.change import Change, TendAction
 from harness.curate.tending.gate import problems
 from harness.formats.entry import Entry
 
 SAID = "The registry throttles pushes."
 SHOP, BLOG = ({"scope": "project", "project": {"remote": f"example.org/{name}"}} for name in ("shop", "blog"))
-MACHINE = {"scope": "machine", "project": {"machine": "laptop"}}
+MACHINE = {"scope": "machine", "project": as_project("laptop").as_dict()}
 SKILL = {"title": "Push", "description": "Use when the registry throttles pushes.", "body": f"1. {SAID}"}
 
 
@@ -13,7 +14,9 @@ def remedy(new):
 
 
 def refusal(the_soul, action, *entries, **fields):
-    made = [Entry(f"knowledge/lessons/{n}.md", each, each.pop("body", SAID)) for n, each in enumerate(map(dict, entries))]
+    made = [
+        Entry(f"knowledge/lessons/{n}.md", each, each.pop("body", SAID)) for n, each in enumerate(map(dict, entries))
+    ]
     return " ".join(problems(the_soul, Change(TendAction(action), tuple(made), "A reason.", **fields)))
 
 
@@ -35,7 +38,7 @@ REFUSED = [
     ("skill", [{}, {"pinned": True}], SKILL, "pinned"),
     ("skill", [{}, {}], SKILL | {"description": "Pushes."}, "when to use it"),
     ("merge", [{"title": "Staging registry"}, {"title": "Production registry"}], {}, "Production registry"),
-    ("merge", [{}, {"body": f"[The registry](mirror.md) throttles pushes."}], {}, "link to mirror.md"),
+    ("merge", [{}, {"body": "[The registry](mirror.md) throttles pushes."}], {}, "link to mirror.md"),
     ("merge", [{}, {}], {"body": f"{SAID} I saw that today on my branch."}, "one run"),
     ("merge", [{}], {}, "two or more"),
     ("merge", [{}, {}], {"keep": "knowledge/other.md"}, "`keep`"),

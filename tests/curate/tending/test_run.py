@@ -61,7 +61,7 @@ def test_a_model_merges_fragments_after_one_repair(the_soul, monkeypatch, api):
     merged = the_soul.entry(hang)
     assert merged.body == f"{HANG}\n\n{CURE}" and merged.pinned and not the_soul.entry(cure).active
     assert (merged.tags, merged.source_notes) == (["tests", "proxy"], ["a", "b"])
-    assert (merged.fields["owner"], merged.fields["checked"]) == (["ann", "bo"], False)
+    assert (merged.fields["owner"], merged.fields["checked"]) == (["ann", "bo"], "false")
     assert "(/lessons/hang.md#why)" in the_soul.entry(guide).body and not the_soul.entry(guide).protected
     assert_sound(the_soul)
 
@@ -142,7 +142,11 @@ def test_lessons_become_a_skill_of_their_project(the_soul, tmp_path, project):
 def test_a_widening_and_a_move(the_soul, tmp_path):
     shop, blog = ({"project": make_project(tmp_path / name), "anchors": ["README.md"]} for name in ("shop", "blog"))
     one, other, limit, guide = lessons(
-        the_soul, a=(HANG, shop), b=(HANG, blog), limit=f"{LIMIT} [More](guide.md).", guide=f"[{LIMIT}](limit.md) Mind it."
+        the_soul,
+        a=(HANG, shop),
+        b=(HANG, blog),
+        limit=f"{LIMIT} [More](guide.md).",
+        guide=f"[{LIMIT}](limit.md) Mind it.",
     )
     accept_all(tend(judge=tender(tmp_path, change("widen", one, other), change("move", limit, section="decisions"))))
     wide = the_soul.entry(one)
@@ -153,15 +157,22 @@ def test_a_widening_and_a_move(the_soul, tmp_path):
 
 
 @slow
-@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("order", [1, -1, 0])
 def test_proposals_that_mend_links_in_each_other_can_all_be_accepted(the_soul, tmp_path, order):
     cure = f"{CURE} See [uploads](b.md)."
     hang, *_, a, b, guide = paths = lessons(
-        the_soul, hang=HANG, cure=cure, a=f"{LIMIT} See [tests](cure.md).", b=LIMIT, guide="Read [x](cure.md), [y](b.md)."
+        the_soul,
+        hang=HANG,
+        cure=cure,
+        a=f"{LIMIT} See [tests](cure.md).",
+        b=LIMIT,
+        guide="Read [x](cure.md), [y](b.md).",
     )
     report = tend(judge=tender(tmp_path, change("merge", *paths[:2], addition=cure), change("merge", a, b)))
-    for each in report["proposals"][::order]:
+    for each in report["proposals"][::order] if order else ():
         soul("accept", each["id"])
+    if not order:
+        accept_all(report)
     assert the_soul.entry(guide).body == "Read [x](hang.md), [y](a.md)."
     assert "(a.md)" in the_soul.entry(hang).body and "(hang.md)" in the_soul.entry(a).body
 
