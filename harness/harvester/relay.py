@@ -2,6 +2,7 @@
 
 import hashlib
 from datetime import UTC
+from typing import Any
 
 from harness.harvester.stage_types import Screened
 from harness.harvester.trust import PLANTED, follows_tool_output
@@ -46,7 +47,7 @@ def relay(item: Screened, name: str) -> None:
     record_served(instance, dict.fromkeys(each for each in seen if not split_name(each)[0]), Use.LISTED)
     for line in _evidence(item):
         Transcript(instance.transcript_path).append(line)
-    stamps = {key: item.clean(note.stamp(key)) for key in _STAMPS}
+    stamps: dict[str, Any] = {key: item.clean(note.stamp(key)) for key in _STAMPS}
     is_planted = note.stamp(PLANTED) or follows_tool_output(item, f"{item.case.heading}\n{item.case.text}")
     stamps |= {PLANTED: "yes" if is_planted else "", PASSED_FROM: note.id, "about": path}
     stamps |= {"captured": note.captured.isoformat()}
