@@ -48,6 +48,10 @@ def test_one_sentence_of_a_long_entry_is_to_be_edited(the_soul, project):
     assert (rival["claim"], rival["command"]) == (OLD, f"soul edit {path}")
 
 
+def test_the_same_words_with_another_number_are_asked_about():
+    assert disputed_statement("Builds take 10 minutes here.", "Builds take 4 minutes here.", load_models(None))
+
+
 def test_what_is_only_close_is_named_as_such(the_soul, project):
     path = write_lesson(the_soul, "cache", "The build cache is cleared every night.")
     taught = soul("teach", "", "The build cache is cleared every night by a cron job on the runner.", "--json").json

@@ -1,9 +1,9 @@
 """Whether a person's own lesson goes against an entry. They are there to say no, so a likely one is enough."""
 
-from harness.judges.embedded.comparison import pair_features
+from harness.judges.embedded.comparison import pair_features, values
 from harness.judges.embedded.features import Models
 from harness.judges.embedded.relation import LONGEST_COMPARED, SAME_MATTER, relate
-from harness.language.sentences import content_stems, sentences
+from harness.language.sentences import content_stems, sentences, words
 from harness.search.similarity import overlap
 
 LIKELY = 0.3
@@ -36,6 +36,10 @@ def _statements(text: str) -> list[str]:
 
 def _goes_against(existing: str, lesson: str, models: Models) -> bool:
     relation = relate(existing, lesson, models).relation
+    if relation == "unrelated":
+        # A harvest takes "Builds take 10 minutes" and "4 minutes" for two things, as it must "Shard 3" and "Shard 4".
+        old, new = ([word for word in words(text) if not word.isdigit()] for text in (existing, lesson))
+        return old == new and values(existing) != values(lesson)
     if relation != "unsure":
         return relation == "contradicts"
     return models.pairs.probabilities(pair_features(existing, lesson, models.embedder))["contradicts"] > LIKELY
