@@ -91,7 +91,7 @@ class _Text:
 
     def lacks(self, code: Iterable[str]) -> list[str]:
         """A command is one fact, which its words in another order, or the start of a longer one, are not."""
-        spaced = (" ".join(each.replace("`", "").split()) for each in dict.fromkeys(code))
+        spaced = (" ".join(each.replace("`", " ").split()) for each in dict.fromkeys(code))
         return [each for each in spaced if not re.search(rf"(?<![\w-]){re.escape(each)}(?![\w-])", self._bare)]
 
     @cached_property

@@ -10,6 +10,7 @@ from harness.curate.tending.change import Change, TendAction
 from harness.curate.tending.screening import screen_for
 from harness.curate.twins import by_scope
 from harness.formats.entry import Entry, EntryKind, Scope
+from harness.formats.frontmatter import with_values_quoted
 from harness.formats.keys import KNOWN
 from harness.formats.links import ELSEWHERE, relinked, targets
 from harness.formats.skill import MAX_DESCRIPTION
@@ -55,7 +56,10 @@ def _shape(soul: Soul, change: Change) -> Iterator[str]:
         yield "a merge, a widening or a skill takes two or more entries, a settling two, and a move one"
     if change.keep and change.keep not in change.paths:
         yield "`keep` is not one of its `entries`"
-    yield from (f"{entry.path} is malformed, and `soul check` says how" for entry in change.entries if entry.problem)
+    for entry in change.entries:
+        # A value that only lacks its quotes has been read whole.
+        if entry.problem and not with_values_quoted(soul.read_optional(entry.path), entry.path):
+            yield f"{entry.path} is malformed, and `soul check` says how"
     if action == TendAction.MOVE:
         if change.kept.is_skill or change.section == change.kept.section or change.section not in soul.sections():
             yield "a move takes a concept to another of the soul's `sections`"

@@ -146,7 +146,7 @@ class _Writer:
         files = {path: ledger.render(entry, layout) if entry else None for path, entry in made.entries.items()}
         for path in sorted({each for old in made.moves for each in self._referrers.get(old, ())} - files.keys()):
             entry = ledger.entry(path)
-            if entry and entry.active and not entry.problem and (mended := relinked(entry, made.moves)) != entry:
+            if entry and entry.active and (mended := relinked(entry, made.moves)) != entry:
                 files[path] = ledger.render(mended)
         message, subject = _message(change, made), made.subject
         proposal = ledger.propose(files, message)

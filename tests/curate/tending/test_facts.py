@@ -12,14 +12,17 @@ on the Falkner runners. Never seed the production database.
 
 ```sh
 docker volume rm shop_data
+console.log(`${count} rows`);
 ```
 """
 FAITHFUL = [
     ("Run `make seed` before the browser tests, because the login page needs a user.",
      "The login page needs a user, so run `make seed` before the browser tests."),
-    ("The seed takes about 40 seconds\non the Falkner runners.", "On the Falkner runners, seeding takes about 40 seconds."),
+    ("The seed takes about 40 seconds\non the Falkner runners.",
+     "On the Falkner runners, seeding takes about 40 seconds."),
     ("Never seed the production database.", "Do not seed the production database."),
-    ("If the seed fails, delete the volume and start again.", "When the seed fails, remove the volume, then start again."),
+    ("If the seed fails, delete the volume and start again.",
+     "When the seed fails, remove the volume, then start again."),
     ("tests, because the login page needs a user.", "tests. The login page needs a user."),
     ("runners. Never seed", "runners; never seed"),
     ("# Lesson", "# Seeding"),

@@ -58,3 +58,14 @@ def test_the_gate_holds_a_change_to_scope_kind_and_facts(the_soul):
         assert problem in refusal(the_soul, action, *entries, **fields), (action, entries, fields)
     for action, entries, fields in PASSED:
         assert refusal(the_soul, action, *entries, **fields) == ""
+
+
+def test_a_malformed_entry_is_tended_only_where_all_of_it_was_read(the_soul):
+    def merging(header):
+        path = "knowledge/lessons/odd.md"
+        (the_soul.path / path).write_text(f"---\n{header}\n---\n\n{SAID}\n")
+        entries = (the_soul.entry(path), Entry("knowledge/lessons/twin.md", {}, SAID))
+        return " ".join(problems(the_soul, Change(TendAction.MERGE, entries, "A reason.")))
+
+    assert merging("title: Registry: throttles pushes") == ""
+    assert "malformed" in merging("tags: [never closed")
