@@ -110,11 +110,11 @@ def _strays(soul: Soul, timeline: Timeline) -> dict[str, Commit]:
 
 
 def dropped_notes(soul: Soul) -> list[Item]:
-    """Newest first. They do not wait, but a person may still promote one. Those that a person rejected are left out."""
+    """Newest first, then the lapsed. None waits, but a person may still promote one. The rejected are left out."""
     notes = (note for instance in instances_of(soul.workspace, soul.name) for note in read_notes(instance))
     newest = sorted(notes, key=lambda note: note.captured, reverse=True)
     found = [item_of_note(note, receipt) for note in newest if (receipt := read_receipt(note)) and was_dropped(receipt)]
-    return _cleaned(soul, found)
+    return [*_cleaned(soul, found), *lapsed_notes(soul)]
 
 
 def find_item(soul: Soul, name: str) -> Item:

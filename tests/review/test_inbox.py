@@ -68,6 +68,7 @@ def test_a_held_note_lapses_and_is_kept(the_soul, workspace):
     assert (waiting(the_soul).total, waiting(the_soul).lapsed) == (1, 2)
     assert "2 held notes left the inbox" in soul("review").out
     assert {item["id"] for item in inbox_items("--lapsed")} == {confirmed, accepted}
+    assert len(inbox_items("--dropped")) == 3
     decide("accept", accepted)
     promote("The cache is flaky.", "-i", spawn(), confirms=[f"held:{confirmed}"])
     assert waiting(the_soul).lapsed == 0

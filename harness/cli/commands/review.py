@@ -21,7 +21,7 @@ from harness.soul.soul import Soul
 @click.option("--all", "everything", is_flag=True, help="List every item, however many wait.")
 @click.option("--subject", metavar="WORDS", help="Only the subjects whose label has these words.")
 @click.option("--lapsed", is_flag=True, help=f"Only the held notes that left the inbox after {LAPSE_DAYS} days.")
-@click.option("--dropped", is_flag=True, help="Also the notes that the judge dropped, newest first.")
+@click.option("--dropped", is_flag=True, help="Also the notes that the judge dropped, newest first, and the lapsed.")
 @click.option("--web", is_flag=True, help="Review in a browser.")
 @click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="With --web: the port, if not any free one.")
 @click.option("--no-open", is_flag=True, help="With --web: only print the address.")
@@ -67,7 +67,7 @@ def review(
     else:
         is_whole = everything or dropped or lapsed
         go_through(soul, context.project, items, as_list=as_list or everything, is_whole=is_whole)
-        if not lapsed:
+        if not (lapsed or dropped):
             show_lapsed(count_lapsed(soul))
 
 
