@@ -26,10 +26,10 @@ def status(context: Context) -> None:
     statuses = ", ".join(f"{number:,} {name}" for name, number in facts["instances"].items())
     waiting = ", ".join(f"{facts[key]:,} {key}" for key in ("proposed", "unreviewed", "doubtful", "held"))
     most_used = [f"{each['title']} ({count(each['uses'], 'use')})" for each in facts["most_used"][:_LISTED]]
-    lapsed = f", {facts['lapsed']:,} lapsed (soul review --lapsed)" if facts.get("lapsed") else ""
+    lapsed = f", {facts['lapsed']:,} lapsed (soul review --lapsed)" if facts["lapsed"] else ""
     rows = [
         ("Entries", sections or "none yet"),
-        *_labelled("Links", [each["line"] for each in facts.get("links", [])], 10),
+        *_labelled("Links", [each["line"] for each in facts["links"]], 10),
         ("Instances", statuses or "none yet"),
         ("Notes", f"{facts['pending']:,} pending, {facts['held']:,} held{lapsed}"),
         (f"Review ({facts['review']})", f"{facts['waiting']:,} waiting: {waiting}"),
