@@ -156,6 +156,7 @@ def test_anchors_follow_the_scope(the_soul, project, tmp_path, monkeypatch):
     assert (listed(), listed("--all")) == ([], ["cited.md"])
 
 
+@pytest.mark.slow
 def test_a_linked_entry_is_listed_and_disputed_but_never_changed(the_soul, project):
     soul("new", "dev")
     path = soul("teach", "", PORT, "-s", "dev", "--json").json["path"]
