@@ -13,7 +13,7 @@ from starlette.responses import FileResponse, Response
 from starlette.routing import Route
 
 from harness.base.errors import ConflictError, NotFoundError, SoulError, UnreadableError, UsageError
-from harness.web.pages import decisions, growth, inbox, instances, knowledge
+from harness.web.pages import decisions, growth, inbox, instances, knowledge, links, shaping, tending
 from harness.web.site import Site, Visit, place_of
 from harness.web.tab import Tab
 
@@ -21,6 +21,7 @@ Handler = Callable[[Visit], Response]
 
 PAGES: dict[str, Handler] = {
     "/": inbox.show_inbox,
+    "/group": inbox.show_group,
     "/timeline": knowledge.show_timeline,
     "/commits/{commit}": knowledge.show_commit,
     "/knowledge": partial(knowledge.show_entries, skills=False),
@@ -28,8 +29,12 @@ PAGES: dict[str, Handler] = {
     "/entries/{path:path}": knowledge.show_entry,
     "/instances": instances.show_instances,
     "/instances/{instance}": instances.show_instance,
+    "/notes": instances.show_notes,
     "/notes/{note:path}": instances.show_note,
     "/growth": growth.show_growth,
+    "/teach": shaping.show_teach,
+    "/tend": tending.show_tend,
+    "/links": links.show_links,
 }
 ACTIONS: dict[str, Handler] = {
     "/accept": decisions.accept,
@@ -37,6 +42,16 @@ ACTIONS: dict[str, Handler] = {
     "/reject": decisions.reject,
     "/revert": decisions.revert,
     "/undo": decisions.undo,
+    "/accept-group": decisions.accept_group,
+    "/reject-group": decisions.reject_group,
+    "/edit": shaping.edit,
+    "/pin": shaping.pin,
+    "/unpin": shaping.unpin,
+    "/scope": shaping.scope,
+    "/teach": shaping.teach,
+    "/tend": tending.tend,
+    "/link": links.link,
+    "/unlink": links.unlink,
 }
 
 _STATIC = Path(__file__).parent / "static"

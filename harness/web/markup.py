@@ -11,12 +11,13 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markupsafe import Markup, escape
 
-from harness.base.text import printable
+from harness.base.text import printable, without_open_span
 from harness.formats.entry import is_entry_path
+from harness.soul.links import linked_name, split_name
 
 _parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
 _OUTSIDE = re.compile(r"(?i)https?://|mailto:")
-_CODE_SPAN = re.compile(r"`([^`\n]+)`")
+_CODE_SPAN = re.compile(r"(?<!`)(`{1,3})(?!`)(.+?)(?<!`)\1(?!`)")
 # A word or a sign, with the space before it. Scripts without spaces go by character.
 _PIECES = re.compile(r"\s*(?:[^\W\u3040-\u9fff]+|\S)")
 _LINES = re.compile(r"\s*\S.*")
@@ -38,10 +39,13 @@ def markdown(text: str, path: str = "", url: Callable[[str], str] | None = None)
 
 def with_code(text: str) -> Markup:
     """A title or a reason: plain text, apart from its `code spans`."""
-    return Markup(_CODE_SPAN.sub(r"<code>\1</code>", str(escape(printable(text)))))
+    if text.rstrip("”").endswith("…"):
+        text = without_open_span(text)
+    return Markup(_CODE_SPAN.sub(r"<code>\2</code>", str(escape(printable(text)))))
 
 
 def _disarm(tokens: Sequence[Token], path: str, url: Callable[[str], str] | None) -> None:
+    holder, path = split_name(path)
     for token in tokens:
         if token.type == "image":
             described = " ".join(filter(None, (token.content, str(token.attrs["src"])[:200])))
@@ -51,7 +55,7 @@ def _disarm(tokens: Sequence[Token], path: str, url: Callable[[str], str] | None
             if _OUTSIDE.match(target):
                 token.attrs = {"href": target, "title": target, "rel": "noopener noreferrer"}
             elif url and is_entry_path(linked := _linked_path(path, target)):
-                token.attrs = {"href": url(f"/entries/{linked}")}
+                token.attrs = {"href": url(f"/entries/{linked_name(holder, linked)}")}
             else:
                 token.attrs = {"title": target}
 

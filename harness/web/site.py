@@ -5,6 +5,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -18,11 +19,15 @@ from harness.base.clock import parse_time
 from harness.base.errors import UsageError
 from harness.base.project import Project
 from harness.base.text import count, printable, shorten
+from harness.formats.entry import KINDS, Scope
+from harness.soul.links import split_name
 from harness.soul.soul import Soul
 from harness.web.markup import markdown, patch_lines, with_code, word_diff
 from harness.web.tab import Draft, Notice, Tab
+from harness.web.tend_job import TendJob
 
 T = TypeVar("T")
+Choice = TypeVar("Choice", bound=StrEnum)
 
 PAGE_SIZE = 30
 
@@ -68,6 +73,8 @@ class Site:
     # Only those that have sent a form.
     tabs: dict[str, Tab] = field(default_factory=dict)
     deciding: threading.Lock = field(default_factory=threading.Lock)
+    # The latest that a page started.
+    tend_job: TendJob | None = None
 
     def url(self, path: str, /, **query: object) -> str:
         fields = {name: value for name, value in query.items() if value} | {"token": self.token}
@@ -107,6 +114,17 @@ class Visit:
             raise UsageError(f"The form has no `{name}`.", "Load the page again.")
         return self.get(name)
 
+    def choice(self, name: str, choices: type[Choice]) -> Choice | None:
+        try:
+            return choices(self.get(name)) if self.get(name) else None
+        except ValueError:
+            raise UsageError(f"{self.get(name)!r} is no {name}.", f"Give one of: {', '.join(choices)}.") from None
+
+    def versions(self, prefix: str) -> dict[str, str]:
+        """Of a form about several things, whose fields are `PREFIX:NAME=VERSION`."""
+        named = ((name.partition(":"), version) for name, version in self.fields.items())
+        return {name: version for (start, _, name), version in named if start == prefix and name}
+
     @property
     def page_number(self) -> int:
         given = self.get("page")
@@ -136,7 +154,7 @@ def place_of(path: str, query: Mapping[str, object]) -> str:
     return f"{quote(path, errors='replace')}?{urlencode(kept, errors='replace')}"
 
 
-_templates.globals["place_of"] = place_of
+_templates.globals |= {"place_of": place_of, "split_name": split_name, "KINDS": KINDS, "SCOPES": list(Scope)}
 
 
 @dataclass(frozen=True)

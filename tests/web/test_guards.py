@@ -48,6 +48,14 @@ def test_another_origin_decides_nothing_even_with_the_token(site, the_soul):
     assert the_soul.head() != head
 
 
+def test_no_action_takes_another_origin_or_leads_off_the_server(site):
+    for path in ACTIONS:
+        assert site.send("POST", site.target(path), "", Origin="null").status == 403, path
+    for back in ("//other.example/x", "/%2Fother.example", "/\\other.example", "https://other.example", "/?token=x\nA"):
+        place = site.send("POST", site.target("/accept"), urlencode({"back": back})).headers["Location"]
+        assert re.match(r"/(?![/\\])", place) and place.count("token=") == 1 and site.token in place, back
+
+
 def test_every_answer_carries_the_policy_and_no_cookie(site):
     for answer in (site.get("/"), site.get("/static/keys.js"), site.get("/nothing", 404), site.send("GET", "/")):
         policy = answer.headers["Content-Security-Policy"]

@@ -39,6 +39,11 @@ def test_a_title_has_code_spans_and_no_other_markup():
     assert with_code("`<b>` *a* \x1b") == r"<code>&lt;b&gt;</code> *a* \x1b"
 
 
+def test_a_shortened_title_has_no_stray_backtick():
+    assert with_code("Run `make` and `git…") == "Run <code>make</code> and git…"
+    assert with_code("Reverted “Use ``a`b`` or `c…”") == "Reverted “Use <code>a`b</code> or c…”"
+
+
 def test_a_word_diff_marks_only_what_changed():
     sides = word_diff("It fails above 5000 rows; use 1000 rows.", "It now fails above 20000 rows; use 5000 rows.")
     assert [[run.text for run in side if run.changed] for side in sides] == [["5000", "1000"], ["now", "20000", "5000"]]

@@ -2,12 +2,13 @@
 
 from starlette.responses import Response
 
-from harness.base.errors import ConflictError, SoulError
+from harness.base.errors import ConflictError, SoulError, UsageError
 from harness.base.text import count
+from harness.formats.entry import EntryKind, Scope
 from harness.operations import decisions as operations
 from harness.operations.decisions import BuiltUponError, Decision, later_version
 from harness.operations.reports import StaleError, Versions, named
-from harness.review.inbox import Item, inbox
+from harness.review.inbox import Item, inbox, is_alarming, with_details
 from harness.soul import history
 from harness.web.pages.inbox import version_of_all
 from harness.web.site import Visit, place_of
@@ -18,7 +19,15 @@ _MOST_NOTICES = 5
 
 def accept(visit: Visit) -> Response:
     item = _item(visit)
-    return _after(visit, item, *operations.accept(visit.soul, [item], visit.site.project, visit.fields.get("claim")))
+    claim, kind, scope = visit.fields.get("claim"), visit.choice("kind", EntryKind), visit.choice("scope", Scope)
+    if claim and (kind or scope):
+        (shown,) = with_details(visit.soul, [item])
+        # Words that were left alone do not become the person's own.
+        claim = None if claim.strip() == (shown.claim or "".join(shown.notes[:1])).strip() else claim
+    project, keep = visit.site.project, visit.get("keep")
+    return _after(
+        visit, item, *operations.accept(visit.soul, [item], project, claim, kind=kind, scope=scope, keep=keep)
+    )
 
 
 def reject(visit: Visit) -> Response:
@@ -26,9 +35,29 @@ def reject(visit: Visit) -> Response:
     return _after(visit, item, *operations.reject(visit.soul, [item], visit.get("reason")))
 
 
+def accept_group(visit: Visit) -> Response:
+    return _go_on(visit, _record(visit, *operations.accept(visit.soul, _members(visit), visit.site.project)))
+
+
+def reject_group(visit: Visit) -> Response:
+    return _go_on(visit, _record(visit, *operations.reject(visit.soul, _members(visit), visit.get("reason"))))
+
+
+def _members(visit: Visit) -> list[Item]:
+    if not (versions := visit.versions("item")):
+        raise UsageError("The form names no item.", "Give each as `item:ID=VERSION`.")
+    return [named(visit.soul, name, version or None) for name, version in versions.items()]
+
+
+def _go_on(visit: Visit, is_done: bool) -> Response:
+    return visit.go_to("/", at=visit.get("next")) if is_done else visit.go_back()
+
+
 def accept_all(visit: Visit) -> Response:
     items = inbox(visit.soul, visit.site.project)
-    changes = Versions(visit.soul).open_changes(items)
+    changes = Versions(visit.soul).open_changes(
+        each for each in items if not (visit.get("careful") and is_alarming(each))
+    )
     if visit.get("seen") == version_of_all(visit.soul, items):
         _record(visit, *operations.accept(visit.soul, changes, visit.site.project))
     else:
@@ -97,12 +126,10 @@ def _record(visit: Visit, decisions: list[Decision], refusals: list[SoulError], 
         place = visit.place or place_of("/", {"item": made[0].id})
         _remember(visit, Step(f"{made[0].action.capitalize()} {what}", commits, place), made[0].later)
     # A stale item is shown again, so the hint to go and look at it is left out.
-    reasons = [error.message if isinstance(error, StaleError) else str(error) for error in refusals[:_MOST_NOTICES]]
-    if rest := refusals[_MOST_NOTICES:]:
-        reasons.append(f"{count(len(rest), 'other')} could not be done either.")
-    if overtaken := [f"“{each.title}”" for each in decisions if not each.commit]:
-        names = ", ".join(overtaken[:_MOST_NOTICES])
-        reasons.append(f"Overtaken by other changes: {names}. It will be judged again.")
+    reasons = [error.message if isinstance(error, StaleError) else str(error) for error in refusals]
+    reasons += [f"Overtaken by other changes: “{each.title}”. {each.advice}" for each in decisions if not each.commit]
+    if rest := reasons[_MOST_NOTICES:]:
+        reasons[_MOST_NOTICES:] = [f"{count(len(rest), 'other')} could not be done either."]
     for reason in reasons:
         visit.refuse(reason, item)
     return not reasons

@@ -8,8 +8,9 @@ from starlette.responses import Response
 
 from harness.base.errors import NotFoundError, UsageError
 from harness.instance.cleaning import Cleaner
+from harness.instance.receipts import LAPSE_DAYS
 from harness.operations.reports import Versions, fingerprint
-from harness.review.inbox import Item, ItemType, find_item, inbox
+from harness.review.inbox import Item, ItemType, count_lapsed, find_item, inbox, is_alarming, set_apart, subjects_of
 from harness.soul import history
 from harness.soul.soul import Soul
 from harness.web.pages import instances, knowledge
@@ -50,8 +51,31 @@ def show_inbox(visit: Visit) -> Response:
         left=left,
         decision=decided_in and Cleaner(soul.workspace).clean(history.commit(soul, decided_in)),
         totals=Counter(item.type for item in waiting),
+        groups=subjects_of(waiting),
+        alarming=sum(map(is_alarming, waiting)),
+        lapsed=count_lapsed(soul),
+        lapse_days=LAPSE_DAYS,
         seen=version_of_all(soul, waiting),
     )
+
+
+def show_group(visit: Visit) -> Response:
+    """A label can change as its members are decided, so `at` names one of them too."""
+    items, at = inbox(visit.soul, visit.site.project), visit.get("at")
+    groups = subjects_of(items)
+    group = groups.get(visit.get("subject")) or next(
+        (groups.get(item.subject) for item in items if item.id == at), None
+    )
+    if not group:
+        return visit.go_to("/", at=at)
+    members = Versions(visit.soul).shown(group)
+    later = (item.id for item in items[items.index(group[-1]) :] if item.subject != group[0].subject)
+    apart = set_apart(members)
+    forms = {
+        name: {f"item:{item.id}": item.version for item in members if item.id not in left_out}
+        for name, left_out in (("all", {}), ("together", apart))
+    }
+    return visit.show("group.html", members=members, apart=apart, forms=forms, next=next(later, ""))
 
 
 def _found(soul: Soul, name: str) -> Item | None:

@@ -1,5 +1,6 @@
 """Instances and their notes. These files are stored as they were written, so secrets are taken out here."""
 
+from itertools import islice
 from typing import NamedTuple
 
 from starlette.responses import Response
@@ -12,15 +13,17 @@ from harness.formats.entry import is_entry_path
 from harness.instance.cleaning import Cleaner
 from harness.instance.instance import Instance, InstanceKind
 from harness.instance.notes import Note, find_note, instances_of, note_files, read_notes
-from harness.instance.receipts import Receipt, pending_files, read_receipt
+from harness.instance.receipts import LAPSE_DAYS, Receipt, pending_files, read_receipt
 from harness.judges.actions import Action
+from harness.operations.notes import NoteOutcome, newest_notes
 from harness.operations.reports import ReviewItem, Versions
 from harness.review.explanation import Change, Fate, FateStatus, fates, why_note
 from harness.review.inbox import item_of_note
 from harness.soul.history import HARVEST_OUTCOMES
-from harness.web.site import Visit, page_of
+from harness.web.site import PAGE_SIZE, Page, Visit, page_of
 
 _LOG_LINES = 50
+_LAPSED = "lapsed"
 _WAITS = " It waits for a person:"
 
 
@@ -98,6 +101,23 @@ def show_instance(visit: Visit) -> Response:
         log=log,
         page=page,
         notes=_shown(visit, notes),
+    )
+
+
+def show_notes(visit: Visit) -> Response:
+    is_lapsed = visit.get("outcome") == _LAPSED
+    outcome = None if is_lapsed else visit.choice("outcome", NoteOutcome)
+    start = (visit.page_number - 1) * PAGE_SIZE
+    found = list(
+        islice(newest_notes(visit.soul, visit.get("q"), outcome, lapsed=is_lapsed), start, start + PAGE_SIZE + 1)
+    )
+    notes = sorted(found[:PAGE_SIZE], key=lambda note: note.captured, reverse=True)
+    return visit.show(
+        "notes.html",
+        page=Page(_shown(visit, notes), visit.page_number, len(found) > PAGE_SIZE),
+        query={name: visit.get(name) for name in ("q", "outcome")},
+        outcomes=[*NoteOutcome, (_LAPSED, "held, and out of the inbox")],
+        lapse_days=LAPSE_DAYS,
     )
 
 

@@ -4,49 +4,77 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date, datetime, time
+from enum import StrEnum, auto
 
 from starlette.responses import Response
 
 from harness.base.errors import NotFoundError, UnreadableError, UsageError
 from harness.base.project import Project
-from harness.formats.entry import KINDS, is_entry_path, is_skill_path, section_of
+from harness.base.text import printable
+from harness.formats.entry import EntryKind, Scope, is_entry_path
 from harness.instance.cleaning import Cleaner
+from harness.operations import shaping
 from harness.operations.reports import ItemState, ReviewItem, Versions
-from harness.review.explanation import EntryStatus, why_entry
+from harness.operations.shaping import Order, Row, Wanted
+from harness.review.explanation import why_entry
 from harness.review.inbox import ItemType, find_item
 from harness.search.index import Index, doubtful
 from harness.soul import history
 from harness.soul.history import Filter, ReviewStatus, read_log
+from harness.soul.links import linked_name
 from harness.soul.message import CommitOutcome
-from harness.soul.soul import BRANCH
+from harness.soul.soul import BRANCH, Soul
 from harness.web.site import PAGE_SIZE, Page, Visit, page_of
 
 _MOST_HITS = 100
-_FILTERS = ("kind", "section", "instance", "since", "until", "path")
+_FILTERS = ("q", "outcome", "kind", "section", "instance", "since", "until", "path")
+
+
+class Use(StrEnum):
+    MOST = auto()  # Those that were used, the most used first.
+    NEVER = auto()
+    WRONG = auto()
+    PINNED = auto()
 
 
 def show_entries(visit: Visit, *, skills: bool) -> Response:
-    query, section = visit.get("q"), visit.get("section")
-    with Index(visit.soul) as index:
-        found = _search(index, query) if query else list(reversed(index.titles()))
-    paths = [path for path in found if is_skill_path(path) == skills]
+    query = {name: visit.get(name) for name in ("q", "section", "kind", "scope", "use", "soul")}
+    souls = [visit.soul, *visit.soul.linked()]
+    found = [row for soul in souls if query["soul"] in ("", soul.name) for row in _rows(visit, soul)]
+    if query["use"] == Use.MOST:
+        found.sort(key=lambda row: -row.uses)
+    rows = [row for row in found if (row.kind == EntryKind.SKILL) == skills]
     cleaner = Cleaner(visit.soul.workspace)
-    page = page_of([path for path in paths if section in ("", section_of(path))], visit.page_number)
+    page = page_of([row for row in rows if query["section"] in ("", row.section)], visit.page_number)
     entries, doubts = [], _doubts(visit)
-    for path in page.rows:
+    for row in page.rows:
         with suppress(NotFoundError, UnreadableError):  # Changed since the index was read.
-            entries.append((cleaner.clean(visit.soul.entry(path)), doubts.get(path)))
+            entries.append((row, cleaner.clean(visit.soul.entry(row.path)), doubts.get(row.path)))
     return visit.show(
         "entries.html",
         skills=skills,
         query=query,
-        section=section,
-        sections=sorted(Counter(filter(None, map(section_of, paths))).items()),
-        total=len(paths),
-        elsewhere=len(found) - len(paths),
+        souls=[soul.name for soul in souls],
+        sections=sorted(Counter(row.section for row in rows if row.section).items()),
+        total=len(rows),
+        elsewhere=len(found) - len(rows),
         page=page,
         entries=entries,
     )
+
+
+def _rows(visit: Visit, soul: Soul) -> list[Row]:
+    """Of the page's own soul or a linked one, the best match or the newest first."""
+    use, kind, scope = visit.choice("use", Use), visit.choice("kind", EntryKind), visit.choice("scope", Scope)
+    wanted = Wanted(kind, scope, pinned=use == Use.PINNED, unused=use == Use.NEVER, order=Order.NEWEST)
+    rows = shaping.entries(soul, None, wanted).rows
+    if use in (Use.MOST, Use.WRONG):
+        rows = [row for row in rows if (row.uses if use == Use.MOST else row.wrong)]
+    if words := visit.get("q"):
+        by_path = {row.path: row for row in rows}
+        with Index(soul) as index:
+            rows = [by_path[path] for path in _search(index, words) if path in by_path]
+    return rows if soul is visit.soul else [row._replace(path=linked_name(soul.name, row.path)) for row in rows]
 
 
 def _doubts(visit: Visit) -> dict[str, list[str]]:
@@ -75,16 +103,26 @@ def _projects(index: Index) -> list[Project | None]:
 
 
 def show_entry(visit: Visit) -> Response:
-    path = visit.get("path")
+    soul, path = visit.soul.holder(visit.get("path"))
     if not is_entry_path(path):
         raise NotFoundError(f"{path} is no entry.", "Entries are under knowledge/ and skills/.")
-    belief = why_entry(visit.soul, path, visit.site.project)
-    has_file = belief.status not in (EntryStatus.PROPOSED, EntryStatus.REMOVED)
+    if soul is not visit.soul:
+        entry = Cleaner(soul.workspace).clean(visit.soul.entry(visit.get("path")))
+        return visit.show("linked_entry.html", entry=entry, holder=soul.name)
+    stored, version = None, ""
+    with suppress(NotFoundError):
+        # The version first: should the file change in between, a form is refused.
+        version, stored = shaping.version_of(soul, path), soul.entry(path)
+    belief = why_entry(soul, path, visit.site.project)
+    shown = Cleaner(soul.workspace).clean(stored)
     return visit.show(
         "entry.html",
         belief=replace(belief, doubts=_doubts(visit).get(path, [])),
-        entry=Cleaner(visit.soul.workspace).clean(visit.soul.entry(path)) if has_file else None,
-        was_served=has_file or any(each.claim and each.status != ReviewStatus.WAITING for each in belief.changes),
+        entry=shown,
+        version=version,
+        # Saving would put what stands in for a secret or a control character into the file.
+        can_edit=stored and shown and printable(shown.body) == stored.body.replace("\r\n", "\n"),
+        was_served=stored or any(each.claim and each.status != ReviewStatus.WAITING for each in belief.changes),
         page=page_of(belief.changes[::-1], visit.page_number),
     )
 
@@ -95,13 +133,14 @@ def show_timeline(visit: Visit) -> Response:
         raise UsageError("That path leads out of the soul.", "Give one such as knowledge/lessons.")
     since, until = _moment(query["since"], time.min), _moment(query["until"], time.max)
     wanted = Filter(query["path"], query["instance"], query["kind"], query["section"], since, until)
+    wanted = replace(wanted, words=query["q"], outcome=visit.choice("outcome", CommitOutcome) or "")
     found = read_log(visit.soul, wanted, skip=(visit.page_number - 1) * PAGE_SIZE, limit=PAGE_SIZE)
     page = Page(found.commits, visit.page_number, found.has_more)
     return visit.show(
         "timeline.html",
         page=Cleaner(visit.soul.workspace).clean(page),
         query=query,
-        kinds=KINDS,
+        outcomes=list(CommitOutcome),
         sections=[*visit.soul.sections(), "skills"],
     )
 
@@ -116,11 +155,12 @@ def show_commit(visit: Visit) -> Response:
     is_in_soul = soul.git.is_ancestor(commit.sha, BRANCH)
     reverted_by = timeline.reverted.get(commit.sha)
     has_claim = commit.outcome in (*history.HARVEST_OUTCOMES, CommitOutcome.TEACH)
+    is_worded = has_claim or commit.outcome in (CommitOutcome.TEND, CommitOutcome.EDIT)
     return visit.show(
         "commit.html",
         commit=Cleaner(soul.workspace).clean(commit, *item.instances),
         has_claim=has_claim,
-        item=item if has_claim else replace(item, claim="", before=""),
+        item=item if is_worded else replace(item, claim="", before="", goes=[], tend=""),
         status=timeline.status(commit) if is_in_soul else _outside_status(item),
         reverted_by=reverted_by,
         reason=history.commit(soul, reverted_by).message.reason if reverted_by else "",

@@ -50,7 +50,7 @@ function toggleForm(details) {
   const wasOpen = details.open;
   openForms().forEach((form) => (form.open = false));
   details.open = !wasOpen;
-  const field = details.querySelector("textarea, input[type=text], button");
+  const field = details.querySelector("textarea, input[type=text], select, button");
   if (wasOpen || !field) return;
   field.focus();
   field.setSelectionRange?.(field.value.length, field.value.length);

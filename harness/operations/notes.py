@@ -1,0 +1,35 @@
+"""Paging through a soul's notes. Only as many are read as the caller takes."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from harness.instance.notes import Note, instances_of, note_files, read_notes
+from harness.instance.receipts import held_notes, read_receipt
+from harness.review.note_outcomes import NoteOutcome, outcomes_of
+from harness.soul.soul import Soul
+
+__all__ = ["NoteOutcome", "newest_notes"]
+
+# Notes whose outcomes are looked up in one reading of history.
+_BATCH = 100
+
+
+def newest_notes(soul: Soul, words: str, outcome: NoteOutcome | None, *, lapsed: bool = False) -> Iterator[Note]:
+    """Those with all the words, in any case. With `lapsed`, only the held notes that have left the inbox."""
+    files = [
+        (name, instance)
+        for instance in instances_of(soul.workspace, soul.name)
+        for name in (
+            (note.path.name for note, _ in held_notes(instance, lapsed=True))
+            if lapsed
+            else (file.name for file in note_files(instance))
+        )
+    ]
+    files.sort(key=lambda file: file[0], reverse=True)  # A captured note's name starts with its time.
+    wanted = words.casefold().split()
+    notes = (note for name, instance in files for note in read_notes(instance, [name]))
+    notes = (note for note in notes if all(word in note.text.casefold() for word in wanted))
+    while outcome and (batch := list(islice(notes, _BATCH))):
+        outcomes = outcomes_of([(note, read_receipt(note) or {"verdicts": []}) for note in batch])
+        yield from (note for note, its in zip(batch, outcomes, strict=True) if outcome in its)
+    yield from notes
