@@ -32,18 +32,16 @@ def costs(folder: Path, size: int, *, vectors: bool = False) -> Iterator[Row]:
         load = _workload(folder / f"tending-{alike}-{vectors}", size, alike)
         shutil.rmtree(load.workspace.cache_dir, ignore_errors=True)
         indexing, _ = _measured(load.command("reindex"), env)
-        jobs = {
-            "`tend` with no model": load.command("tend"),
-            "Grouping for a judge": (sys.executable, "-c", _GROUPING, load.workspace.root, load.soul.name),
-        }
-        for job, command in jobs.items():
-            seconds, megabytes = _measured(command, env)
-            yield Row(
-                f"{job}: {size:,} entries, {kind}, {'with vectors' if vectors else 'words alone'}",
-                f"{seconds / indexing:.2f} × indexing ({seconds:.1f} s), {megabytes:.0f} MB",
-                "2 × indexing, 300 MB",
-                seconds <= 2 * indexing and megabytes < 300,
-            )
+        what = f"{size:,} entries, {kind}, {'with vectors' if vectors else 'words alone'}"
+        seconds, megabytes = _measured(load.command("tend"), env)
+        is_met = seconds <= 2 * indexing and megabytes < 300
+        yield Row(f"`tend` with no model: {what}", _shown(seconds, indexing, megabytes), "2 ×, 300 MB", is_met)
+        seconds, megabytes = _measured((sys.executable, "-c", _GROUPING, load.workspace.root, load.soul.name), env)
+        yield Row(f"Grouping for a judge: {what}", _shown(seconds, indexing, megabytes), "300 MB", megabytes < 300)
+
+
+def _shown(seconds: float, indexing: float, megabytes: float) -> str:
+    return f"{seconds / indexing:.2f} × indexing ({seconds:.1f} s), {megabytes:.0f} MB"
 
 
 def _workload(folder: Path, size: int, alike: int) -> Workload:

@@ -1,7 +1,7 @@
 """Which entries lie near each other, across the whole index. The work by words is bounded for each entry."""
 
-import heapq
 import os
+from array import array
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -99,21 +99,24 @@ def _weights(database: Database, total: int) -> Iterator[_Weights]:
 
 def _sharing_terms(weights: list[_Weights]) -> Iterator[list[int]]:
     """For each entry, those that share the most of its rarer terms."""
-    holders: dict[str, list[int]] = defaultdict(list)
+    # Packed, since following a pointer for each mention takes most of the time in a large soul.
+    holders: dict[str, tuple[array[int], array[float]]] = defaultdict(lambda: (array("I"), array("f")))
     for row, own in enumerate(weights):
-        for term in own:
-            holders[term].append(row)
+        for term, weight in own.items():
+            rows, shares = holders[term]
+            rows.append(row)
+            shares.append(weight)
     for row, own in enumerate(weights):
-        shared: dict[int, float] = defaultdict(float)
+        shared: dict[int, float] = {}
         mentions = 0
         for term, weight in own.items():
-            rows = holders[term]
+            rows, shares = holders[term]
             if len(rows) > _HOLDERS:
                 start = max(0, bisect_left(rows, row) - _HOLDERS // 2)
-                rows = rows[start : start + _HOLDERS]
-            for other in rows:
-                shared[other] += weight * weights[other][term]
+                rows, shares = rows[start : start + _HOLDERS], shares[start : start + _HOLDERS]
+            for other, share in zip(rows, shares, strict=True):
+                shared[other] = shared.get(other, 0.0) + weight * share
             if (mentions := mentions + len(rows)) > _MENTIONS:
                 break
         shared.pop(row, None)
-        yield heapq.nlargest(_COMPARED, shared, key=shared.__getitem__)
+        yield sorted(shared, key=shared.__getitem__, reverse=True)[:_COMPARED]
