@@ -15,6 +15,7 @@ teach = writer(teaching.teach)
 accept = writer(decision.accept)
 reject = writer(decision.reject)
 revert = writer(reversal.revert)
+revert_all = writer(reversal.revert_all)
 revert_as_seen = writer(decision.revert)
 undo = writer(reversal.undo_all)
 

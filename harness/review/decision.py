@@ -14,7 +14,7 @@ from harness.harvester import authorship
 from harness.harvester.backlog import LostNotes
 from harness.harvester.remedy_verdicts import fields_for, verdict_for
 from harness.harvester.report import Result, receipt_for
-from harness.harvester.reshaping import reshaped, reworded
+from harness.harvester.reshaping import reshaped, reworded, with_pin
 from harness.instance.capture import check_text
 from harness.instance.cleaning import Cleaner
 from harness.instance.notes import Note, find_note
@@ -254,7 +254,8 @@ class _Accepter:
         path = message.get("Entry")
         content = files.get(path, self.ledger.tx.read_bytes(path))
         if content and (entry := entry_in(path, content)).active:
-            label, was, entry = message.subject.partition(": ")[0], entry, self._vouched_for(entry)
+            label, was = message.subject.partition(": ")[0], entry
+            entry = self._vouched_for(self._in_place_of(entry, message))
             if entry.kind != was.kind:
                 label = authorship.NEW_LABELS[entry.kind] if label == authorship.NEW_LABELS[was.kind] else label
                 is_new = message.outcome != CommitOutcome.TEND and self.ledger.tx.read_bytes(path) is None
@@ -271,6 +272,15 @@ class _Accepter:
         sha = self.ledger.commit(files, message, self.person)
         self.timeline.commits.insert(0, history.Commit(sha, (), clock.stamp(), self.person.name, message))
         return Decision(proposal.id, DecisionAction.ACCEPTED, message.subject, sha, path)
+
+    def _in_place_of(self, entry: Entry, message: Message) -> Entry:
+        """A person may have pinned the entry that it supersedes, or given it another scope, while it waited."""
+        old = self.ledger.entry(message.get("Replaces")) if message.outcome == CommitOutcome.SUPERSEDE else None
+        if old is None:
+            return entry
+        if (old.scope, old.project) != (entry.scope, entry.project):
+            entry = entry.changed(scope=old.scope.value, project=old.project and old.project.as_dict())
+        return with_pin(entry, old.pinned)
 
     def _commit(self, item: Item) -> Decision:
         if item.outcome not in HARVEST_OUTCOMES:

@@ -311,10 +311,13 @@ class _Fates:
             decided = (sha for key, sha in commit.message.trailers if key in ("Reverts", "Accepts", "Withholds"))
             self._about[commit.sha].update(own, *(self._about.get(sha, ()) for sha in decided))
             self._about[timeline.reverted.get(commit.sha, "")].update(own)
-        self._changes = changes_of(soul, timeline, lambda commit: bool(self._about.get(commit.sha)))
+        self._changes: dict[str, list[Change]] = defaultdict(list)
+        for change in changes_of(soul, timeline, lambda commit: bool(self._about.get(commit.sha))):
+            for note in self._about[change.commit.sha]:
+                self._changes[note].append(change)
 
     def of(self, note_id: str, note: Note | None) -> Fate:
-        changes = [each for each in self._changes if note_id in self._about[each.commit.sha]]
+        changes = self._changes[note_id]
         receipt = (read_receipt(note) if note else None) or {}
         verdicts = receipt.get("verdicts", [])
         if note and not receipt:

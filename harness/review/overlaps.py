@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from harness.base.errors import ConflictError, NotFoundError
-from harness.base.text import first_sentence
+from harness.base.text import first_sentence, fold
 from harness.formats.entry import Entry
 from harness.harvester.authorship import retired
 from harness.instance.notes import find_note
@@ -77,7 +77,7 @@ def _replay(ledger: Ledger, changes: list[FileChange]) -> Contents:
 
 
 def _is_self_described(entry: Entry) -> bool:
-    return entry.text("description") == first_sentence(entry.body)
+    return fold(entry.text("description")) == fold(first_sentence(entry.body))
 
 
 def send_back(ledger: Ledger, proposal: Proposal) -> None:

@@ -49,17 +49,27 @@ class Reversal:
 
 def revert(soul: Soul, revision: str, reason: str = "", *, with_later: bool = False) -> list[Reversal]:
     """Reverting a promotion rejects its claim. Reverting a rejection or an acceptance undoes it."""
+    return revert_all(soul, [revision], reason, with_later=with_later)
+
+
+def revert_all(
+    soul: Soul, revisions: Sequence[str], reason: str = "", *, with_later: bool = False, rejects: bool = True
+) -> list[Reversal]:
+    """All or none, newest first. Without `rejects` it is an undo, and says nothing against a claim."""
+    reason = reason or ("" if rejects else "A person undid their decision.")
     with open_ledger(soul) as ledger:
-        reverter, commit = Reverter(ledger), history.commit(soul, revision)
-        return [*(reverter.clear_way(commit) if with_later else ()), reverter.revert(commit, reason)]
+        reverter, done = Reverter(ledger), list[Reversal]()
+        age = {each.sha: number for number, each in enumerate(reverter.timeline.commits)}
+        commits = {each.sha: each for each in (history.commit(soul, revision) for revision in revisions)}
+        for commit in sorted(commits.values(), key=lambda each: age.get(each.sha, -1)):
+            done += reverter.clear_way(commit) if with_later else ()
+            done.append(reverter.revert(commit, reason, rejects=rejects))
+        return done
 
 
 def undo_all(soul: Soul, decisions: Sequence[str]) -> list[Reversal]:
-    """Their items wait for review again, all or none. Give the commits in the order in which they were made."""
-    with open_ledger(soul) as ledger:
-        reverter = Reverter(ledger)
-        commits = [history.commit(soul, decision) for decision in reversed(decisions)]
-        return [reverter.revert(commit, "A person undid their decision.", rejects=False) for commit in commits]
+    """Their items wait for review again, all or none."""
+    return revert_all(soul, decisions, rejects=False)
 
 
 def revert_instance(

@@ -7,6 +7,7 @@ from harness.formats.entry import Entry
 from harness.formats.links import relinked, without_targets
 from harness.formats.three_way import with_gains
 from harness.harvester.authorship import retired
+from harness.harvester.reshaping import with_pin
 from harness.soul.history import FileChange
 from harness.soul.message import Message
 from harness.soul.proposals import Proposal, entry_in
@@ -28,6 +29,8 @@ def rebuild_tending(ledger: Ledger, proposal: Proposal, keep: str = "") -> tuple
         entry = proposed = entry_in(heir, content)
         for seen, now in inputs:
             entry = with_gains(entry, seen, now)
+        if any(seen.pinned for seen, _ in inputs):
+            entry = with_pin(entry, any(now.pinned for _, now in inputs))
         if entry != proposed:
             files[heir] = ledger.render(entry, content)
     return files, message

@@ -71,7 +71,7 @@ class Versions:
         self._decisions: dict[str, Commit] = {}
         for commit in reversed(list(timeline.standing())):
             message = commit.message
-            if commit.outcome == CommitOutcome.REJECT or message.get("Accepted-By"):
+            if commit.outcome == CommitOutcome.REJECT or (commit.decides and message.get("Accepted-By")):
                 names = [*message.all("Accepts"), *message.all("Proposal"), *message.all("Decided-Note")]
                 own = [commit.sha] if commit.outcome in HARVEST_OUTCOMES else []
                 self._decisions |= dict.fromkeys([*(names or [commit.path]), *own], commit)

@@ -55,7 +55,12 @@ class Commit:
         is_copied = outcome in HARVEST_OUTCOMES and self.author != HARVESTER_NAME
         return self.is_rewritten or not outcome or (is_copied and not self.message.get("Accepted-By"))
 
-    @property
+    @cached_property
+    def decides(self) -> bool:
+        """Whether it accepts or takes back anything. Most commits do not, and a timeline passes them quickly."""
+        return not {"Reverts", "Accepts", "Accepted-By"}.isdisjoint(dict(self.message.trailers))
+
+    @cached_property
     def rejects_entry(self) -> bool:
         """A rejection of an entry in use, which names no commit."""
         message = self.message

@@ -67,6 +67,8 @@ class Handwork:
 
     def _lost(self, commit: Commit, *trailers: str) -> bool:
         """Whether it decides on a commit that a rebase has since given another id."""
+        if not commit.decides:
+            return False
         names = (value for key, value in commit.message.trailers if key in (trailers or ("Reverts", "Accepts")))
         return (self._is_whole or commit.is_by_hand) and not self._known.issuperset(names)
 

@@ -5,6 +5,7 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum, auto
+from functools import partial
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from harness.soul.commit import HARVEST_OUTCOMES as HARVEST_OUTCOMES
 from harness.soul.commit import Commit as Commit
 from harness.soul.edits import Edits
 from harness.soul.handwork import Handwork, Step
+from harness.soul.kept_history import whole_history
 from harness.soul.message import CommitOutcome, Message
 from harness.soul.soul import BRANCH, Soul
 
@@ -76,7 +78,12 @@ class Timeline:
         self._confirmations: dict[str, list[str]] = {}
         # Promotions that a sync took out of use, and that a person has let back in.
         self._readmitted: set[str] = set()
-        found = list(brief_commits(soul, revision)) if newest is None else newest
+        if newest is not None:
+            found = newest
+        elif revision == BRANCH:
+            found = whole_history(soul, partial(brief_commits, soul))
+        else:
+            found = list(brief_commits(soul, revision))
         if problem := soul.off_main():
             notices.warn(problem)
         self.moves = Moves(soul, found)
@@ -110,16 +117,20 @@ class Timeline:
         if commit.sha in self.reverted:
             return
         message = commit.message
-        for sha in message.all("Reverts"):
+        for sha in message.all("Reverts") if commit.decides else ():
             self._take_back(sha, commit)
-        if person := message.get("Accepted-By"):
+        if commit.decides and (person := message.get("Accepted-By")):
             withheld = message.all("Withholds")
             self._readmitted.update(withheld)
             self.accepted |= dict.fromkeys([*(message.all("Accepts") or [commit.sha]), *withheld], person)
         self._see_absorption(commit)
         if commit.outcome == CommitOutcome.REVERT:
             self.undone |= {(sha, commit.path): commit.sha for sha in message.all("Restores")}
-        for step in filter(self.stands, self.handwork.steps.get(commit.sha, ())):
+        if commit.sha in self.handwork.steps:
+            self._see_handwork(commit)
+
+    def _see_handwork(self, commit: Commit) -> None:
+        for step in filter(self.stands, self.handwork.steps[commit.sha]):
             for earlier in self.handwork.undoes.get(step.key, ()):
                 self._undo(self._by_id[earlier.commit.sha], step.path, commit)
             if not step.after.is_unreviewed or step.path in self._absorbing:

@@ -149,3 +149,19 @@ def test_a_person_may_settle_a_contradiction_the_other_way(the_soul, two):
     assert two.tls["path"] in soul("accept", proposal, "--keep", "memory.md", code=1).err
     decide("accept", proposal, "--keep", two.tls["path"])
     assert (served_claims(the_soul), Timeline(the_soul).heirs(), inbox_items()) == ([TLS], {}, [])
+
+
+def test_several_decisions_are_undone_at_once(the_soul, two):
+    command = soul("accept", two.port["commit"], two.tls["commit"]).out.partition("Undo all: soul ")[2].split()
+    soul(*command)
+    assert (entry_bytes(the_soul), len(inbox_items()), rejections(the_soul)) == (two.files, 2, [])
+
+
+@slow
+def test_a_pin_and_a_scope_that_came_after_a_proposal_survive_it(gated):
+    old = decide("accept", promote(PORT)["proposal"])["path"]
+    proposal = promote("Staging listens on port 6000.", outcome="supersede", target=old)["proposal"]
+    soul("pin", old)
+    soul("scope", old, "global")
+    new = gated.entry(decide("accept", proposal)["path"])
+    assert (new.path != old, new.pinned, new.scope) == (True, True, "global")

@@ -3,7 +3,6 @@
 import click
 
 from harness.base.errors import SoulError, UsageError
-from harness.cli.commands.teach import teach as teach
 from harness.cli.context import Context, command
 from harness.cli.output import complain, print_json, say, style
 from harness.cli.views.item import show_later, show_overruled
@@ -13,6 +12,9 @@ from harness.operations.decisions import Decision, DecisionAction
 from harness.operations.reports import Versions, named
 from harness.review.inbox import Item, inbox
 from harness.soul.soul import Soul
+
+# A longer line is of no use to anyone.
+_MOST_TO_UNDO = 100
 
 reason_option = click.option("--reason", default="", metavar="R", help="Why. Later judges are shown it.")
 version_option = click.option(
@@ -25,17 +27,20 @@ version_option = click.option(
 
 
 @command("revert")
-@click.argument("revision", metavar="[COMMIT]", required=False)
+@click.argument("revisions", metavar="[COMMIT]...", nargs=-1)
 @reason_option
 @click.option("--with-later", is_flag=True, help="Also take back the later changes that build on it.")
-def revert(context: Context, revision: str | None, reason: str, with_later: bool) -> int:
-    """Take back one commit, however old, or with -i ID everything that came from one instance.
+@click.option("--undo", is_flag=True, help="Only undo your decisions: their items wait for review again.")
+def revert(context: Context, revisions: tuple[str, ...], reason: str, with_later: bool, undo: bool) -> int:
+    """Take back commits, however old (all or none), or with -i ID everything that came from one instance.
 
     A reverted claim does not return unreviewed. To undo a revert, a rejection or an acceptance, revert its commit.
     """
     refusals: list[SoulError] = []
-    if revision:
-        reversals = operations.revert(context.soul, revision, reason, with_later=with_later)
+    if undo and not revisions:
+        raise UsageError("--undo needs the commits of your decisions.", "`soul log` lists them.")
+    if revisions:
+        reversals = operations.revert_all(context.soul, revisions, reason, with_later=with_later, rejects=not undo)
     elif context.instance_name:
         soul, name = context.soul_and_instance_id()
         rejected, reversals, refusals = operations.revert_instance(soul, name, reason, with_later=with_later)
@@ -116,6 +121,9 @@ def _show(context: Context, decisions: list[Decision], refusals: list[SoulError]
             show_later(each.later)
         else:
             say(f"{each.id} no longer fits the soul. {each.advice}")
+    if not context.as_json and sum(bool(each.commit) for each in decisions) in range(2, _MOST_TO_UNDO + 1):
+        commits = " ".join(commit[:8] for each in decisions for commit in each.commits)
+        say(style(f"Undo all: soul revert --undo {commits}", dim=True))
     is_overtaken = any(each.action == DecisionAction.REJUDGE for each in decisions)
     return _finish(bool(decisions), refusals) or (3 if is_overtaken else 0)
 
