@@ -4,6 +4,7 @@ import os
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -28,6 +29,7 @@ _SETTINGS = (
     "log.showSignature=false",
     "i18n.logOutputEncoding=UTF-8",
 )
+_FEW_LOOKUPS = 50
 _HASH_SETTING = "extensions.objectFormat"
 
 
@@ -146,9 +148,10 @@ class Git:
 
     def tree(self, commit: str, *paths: str) -> dict[str, tuple[str, str]]:
         """The mode and blob of each file, or of those under `paths`."""
-        listing = os.fsdecode(self.run("ls-tree", "-r", "-z", commit, "--", *paths).stdout).split("\0")
-        rows = (row.partition("\t") for row in listing if row)
-        return {path: (facts[:6], facts.rpartition(" ")[2]) for facts, _, path in rows}
+        return self.listing(commit, *paths).files
+
+    def listing(self, commit: str, *paths: str) -> "Listing":
+        return Listing(os.fsdecode(self.run("ls-tree", "-r", "-z", commit, "--", *paths).stdout))
 
     def diff(self, old: str | None, new: str) -> dict[str, TreeChange]:
         """By path. With no `old`, every file is new."""
@@ -188,6 +191,34 @@ class Git:
         with self.start("cat-file", "--batch") as process:
             assert process.stdin and process.stdout
             yield ObjectReader(self, process.stdin, process.stdout)
+
+
+class Listing:
+    """A tree's files. To find a few is far quicker than to index thousands, so that waits until many are asked for."""
+
+    def __init__(self, text: str) -> None:
+        self._text, self._asked = text, 0
+
+    @cached_property
+    def files(self) -> dict[str, tuple[str, str]]:
+        return dict(map(_row, filter(None, self._text.split("\0"))))
+
+    def get(self, path: str) -> tuple[str, str] | None:
+        """Its mode and blob."""
+        self._asked += 1
+        if self._asked <= _FEW_LOOKUPS:
+            if (at := self._text.find(f"\t{path}\0")) < 0:
+                return None
+            # A name may have a tab in it.
+            name, facts = _row(self._text[self._text.rfind("\0", 0, at) + 1 : at + len(path) + 1])
+            if name == path:
+                return facts
+        return self.files.get(path)
+
+
+def _row(row: str) -> tuple[str, tuple[str, str]]:
+    facts, _, path = row.partition("\t")
+    return path, (facts[:6], facts.rpartition(" ")[2])
 
 
 class ObjectReader:

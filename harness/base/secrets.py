@@ -19,7 +19,7 @@ def redact(text: str, known: Iterable[str] = ()) -> str:
     """`text` with each secret replaced by [REDACTED]. `known` are secrets that `find_secrets` met elsewhere."""
     if not text:
         return text
-    bare = {*known, *_environment_secrets()}
+    bare = {*known, *environment_secrets()}
     for _ in range(_MOST_PASSES):
         spans = _recognised(text)
         bare.update(_distinctive(text, spans))
@@ -32,7 +32,7 @@ def redact(text: str, known: Iterable[str] = ()) -> str:
 
 def find_secrets(text: str) -> list[str]:
     """The secrets in `text`, once each, without those so short or common that removing them would damage prose."""
-    spans = [*_recognised(text), *_occurrences(text, set(_environment_secrets()))]
+    spans = [*_recognised(text), *_occurrences(text, set(environment_secrets()))]
     return list(dict.fromkeys(_distinctive(text, _merged(spans))))
 
 
@@ -51,7 +51,7 @@ def _recognised(text: str) -> list[tuple[int, int]]:
     return [*secrets_by_shape(text), *secrets_by_context(text), *secrets_by_place(text)]
 
 
-def _environment_secrets() -> tuple[str, ...]:
+def environment_secrets() -> tuple[str, ...]:
     return _secrets_among(tuple(os.environb.items()))
 
 

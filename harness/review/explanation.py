@@ -61,8 +61,8 @@ _ANSWERS = {
     ),
     FateStatus.DROPPED: ("It was dropped.", "`soul accept {note}` promotes it all the same."),
     FateStatus.SENT: (
-        "It was handed to the remote, for the central harvest.",
-        "`soul sync` brings back what became of it.",
+        "It was handed on: to the remote, for the central harvest, or to a linked soul.",
+        "From the remote, `soul sync` brings back what became of it.",
     ),
     FateStatus.PROPOSED: (
         "It passed, and waits for a person.",

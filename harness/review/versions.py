@@ -69,9 +69,10 @@ class Versions:
         self._commits, self._reverted = list(timeline.commits), dict(timeline.reverted)
         # By a commit's or a proposal's id, a note's id or an entry's path: the latest decision that stands on it.
         self._decisions: dict[str, Commit] = {}
-        for commit in reversed(list(timeline.standing())):
+        rejected = CommitOutcome.REJECT
+        for commit in [each for each in reversed(self._commits) if each.decides or each.outcome == rejected]:
             message = commit.message
-            if commit.outcome == CommitOutcome.REJECT or (commit.decides and message.get("Accepted-By")):
+            if commit.sha not in self._reverted and (commit.outcome == rejected or message.get("Accepted-By")):
                 names = [*message.all("Accepts"), *message.all("Proposal"), *message.all("Decided-Note")]
                 own = [commit.sha] if commit.outcome in HARVEST_OUTCOMES else []
                 self._decisions |= dict.fromkeys([*(names or [commit.path]), *own], commit)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
 from harness.base.files import read_json_or_nothing, write_json
@@ -31,19 +33,25 @@ class Version(NamedTuple):
     supersedes: tuple[str, ...] = ()
 
 
+@lru_cache(maxsize=8)
+def _kept(file: Path) -> tuple[dict[str, dict[str, Edit]], dict[str, Version]]:
+    """Read once in a process, which then adds to it."""
+    kept = read_json_or_nothing(file)
+    try:
+        return (
+            {sha: {path: Edit(*edit) for path, edit in files.items()} for sha, files in kept["commits"].items()},
+            {blob: Version(*version) for blob, version in kept["versions"].items()},
+        )
+    except (KeyError, TypeError, AttributeError):
+        return {}, {}
+
+
 class Edits:
     def __init__(self, soul: Soul) -> None:
         self._soul = soul
         self._file = soul.workspace.cache_dir / "history" / f"{soul.name}.json"
-        self._commits: dict[str, dict[str, Edit]] = {}
-        self._versions: dict[str, Version] = {}
+        self._commits, self._versions = _kept(self._file)
         self._fresh = 0
-        kept = read_json_or_nothing(self._file)
-        with suppress(KeyError, TypeError, AttributeError):
-            self._commits, self._versions = (
-                {sha: {path: Edit(*edit) for path, edit in files.items()} for sha, files in kept["commits"].items()},
-                {blob: Version(*version) for blob, version in kept["versions"].items()},
-            )
 
     def read_commits(self, shas: Iterable[str]) -> None:
         new = [sha for sha in shas if sha not in self._commits]
@@ -80,7 +88,9 @@ class Edits:
     def save(self) -> None:
         if self._fresh >= _WORTH_KEEPING:
             with suppress(OSError):
-                write_json(self._file, {"commits": self._commits, "versions": self._versions}, durable=False)
+                write_json(
+                    self._file, {"commits": dict(self._commits), "versions": dict(self._versions)}, durable=False
+                )
 
 
 def _blob(name: str) -> str:

@@ -55,7 +55,9 @@ class Handwork:
         self._follow, self._is_whole = follow, is_whole
         self._known = {each.sha for each in commits}
         plain = [each for each in commits if len(each.parents) < 2 and not each.is_move]
-        if suspects := [each for each in plain if each.is_by_hand or each.rejects_entry or self._lost(each)]:
+        if suspects := [
+            each for each in plain if each.is_by_hand or each.rejects_entry or (each.decides and self._lost(each))
+        ]:
             self._edits = Edits(soul)
             self._read(commits, plain, suspects)
             self._edits.save()
@@ -67,8 +69,6 @@ class Handwork:
 
     def _lost(self, commit: Commit, *trailers: str) -> bool:
         """Whether it decides on a commit that a rebase has since given another id."""
-        if not commit.decides:
-            return False
         names = (value for key, value in commit.message.trailers if key in (trailers or ("Reverts", "Accepts")))
         return (self._is_whole or commit.is_by_hand) and not self._known.issuperset(names)
 
@@ -124,10 +124,10 @@ class Handwork:
         """An acceptance whose commit has a new id is of the nearest promotion of that entry."""
         seeking: dict[str, list[Commit]] = defaultdict(list)
         for commit in commits:
-            if self._lost(commit, "Accepts"):
+            if commit.decides and self._lost(commit, "Accepts"):
                 seeking[commit.path].append(commit)
                 self.needs_more = True
-            elif seeking.get(commit.path) and commit.outcome in HARVEST_OUTCOMES:
+            elif seeking and seeking.get(commit.path) and commit.outcome in HARVEST_OUTCOMES:
                 acceptance = seeking[commit.path].pop()
                 message = acceptance.message.without("Accepts").adding(Accepts=commit.sha)
                 self.mended[acceptance.sha] = replace(acceptance, message=message)

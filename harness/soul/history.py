@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Container, Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum, auto
 from functools import partial
 from itertools import islice, pairwise
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from harness.base import notices
 from harness.base.errors import GitError, NotFoundError
@@ -29,6 +30,10 @@ _FORMAT = "--format=%H%n%P%n%aI%n%an%n%cI %cn%n%B"
 _BRIEF = "--format=%H%n%P%n%aI%n%an%n%cI %cn%n%s%n%n%(trailers:only,unfold)"
 # What `git cherry-pick -x` puts among the trailers.
 _PICKED = re.compile(r"\n\(cherry picked from commit \w+\)")
+
+# By commit. Comparing large trees is slow, and each page of an inbox shows nearly the same commits as the last.
+_diffs: dict[str, dict[str, TreeChange]] = {}
+_MOST_DIFFS = 1000
 
 
 class ReviewStatus(StrEnum):
@@ -66,10 +71,30 @@ def brief_commits(soul: Soul, revision: str = BRANCH) -> Iterator[Commit]:
 class Timeline:
     """Every commit's subject and trailers, newest first, and where each stands after all that was done to it."""
 
+    # The history that was last worked through, and what came of it. A page or a decision asks for it several times.
+    _last: ClassVar[tuple[list[Commit], "Timeline"] | None] = None
+    commits: list[Commit]
+    # By commit: the revert that stands against it. A revert that was itself reverted counts for nothing.
+    reverted: dict[str, str]
+
     def __init__(self, soul: Soul, revision: str = BRANCH, *, newest: list[Commit] | None = None) -> None:
         """Given the `newest` commits, it reads no others."""
-        # By commit: the revert that stands against it. A revert that was itself reverted counts for nothing.
-        self.reverted: dict[str, str] = {}
+        if problem := soul.off_main():
+            notices.warn(problem)
+        if newest is not None or revision != BRANCH:
+            self._read(soul, list(brief_commits(soul, revision)) if newest is None else newest)
+            return
+        found = whole_history(soul, partial(brief_commits, soul))
+        last = Timeline._last
+        if last is None or last[0] is not found:
+            self._read(soul, found)
+            last = Timeline._last = found, copy(self)
+        vars(self).update(vars(last[1]))
+        # A ledger's timeline follows the decisions that it makes.
+        self.commits, self.reverted = list(last[1].commits), dict(last[1].reverted)
+
+    def _read(self, soul: Soul, found: list[Commit]) -> None:
+        self.reverted = {}
         # By commit: who accepted it.
         self.accepted: dict[str, str] = {}
         # Promotions that need no review, since a person has tended or replaced their entries.
@@ -78,14 +103,6 @@ class Timeline:
         self._confirmations: dict[str, list[str]] = {}
         # Promotions that a sync took out of use, and that a person has let back in.
         self._readmitted: set[str] = set()
-        if newest is not None:
-            found = newest
-        elif revision == BRANCH:
-            found = whole_history(soul, partial(brief_commits, soul))
-        else:
-            found = list(brief_commits(soul, revision))
-        if problem := soul.off_main():
-            notices.warn(problem)
         self.moves = Moves(soul, found)
         self.handwork = Handwork(soul, found, self.moves.follow, is_whole=not found or not found[-1].parents)
         self.commits = [self.handwork.mended.get(each.sha, each) for each in found]
@@ -116,18 +133,22 @@ class Timeline:
         """Newest first, since a commit that has been taken back decides nothing."""
         if commit.sha in self.reverted:
             return
+        if commit.decides or commit.outcome not in HARVEST_OUTCOMES:
+            self._see_decision(commit)
+        self._see_absorption(commit)
+        if commit.sha in self.handwork.steps:
+            self._see_handwork(commit)
+
+    def _see_decision(self, commit: Commit) -> None:
         message = commit.message
-        for sha in message.all("Reverts") if commit.decides else ():
+        for sha in message.all("Reverts"):
             self._take_back(sha, commit)
-        if commit.decides and (person := message.get("Accepted-By")):
+        if person := message.get("Accepted-By"):
             withheld = message.all("Withholds")
             self._readmitted.update(withheld)
             self.accepted |= dict.fromkeys([*(message.all("Accepts") or [commit.sha]), *withheld], person)
-        self._see_absorption(commit)
         if commit.outcome == CommitOutcome.REVERT:
             self.undone |= {(sha, commit.path): commit.sha for sha in message.all("Restores")}
-        if commit.sha in self.handwork.steps:
-            self._see_handwork(commit)
 
     def _see_handwork(self, commit: Commit) -> None:
         for step in filter(self.stands, self.handwork.steps[commit.sha]):
@@ -264,9 +285,15 @@ def file_changes(git: Git, shas: list[str]) -> dict[str, list[FileChange]]:
     """What each commit did to each file, against its first parent."""
     if not shas:
         return {}
-    diffs = git.commit_diffs(dict.fromkeys(shas), merges=True)
+    diffs = {sha: _diffs.get(sha) for sha in shas}
+    if new := [sha for sha, diff in diffs.items() if diff is None]:
+        read = git.commit_diffs(new, merges=True)
+        diffs |= {sha: read.get(sha, {}) for sha in new}
+        if len(_diffs) > _MOST_DIFFS:
+            _diffs.clear()
+        _diffs.update(read)
     with git.objects() as objects:
-        return {sha: _with_contents(objects, diffs.get(sha, {})) for sha in dict.fromkeys(shas)}
+        return {sha: _with_contents(objects, diff or {}) for sha, diff in diffs.items()}
 
 
 def changes_between(git: Git, old: str | None, new: str) -> dict[str, FileChange]:

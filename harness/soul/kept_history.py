@@ -27,12 +27,15 @@ def whole_history(soul: Soul, read: Callable[[str], Iterable[Commit]]) -> list[C
         return list(read(soul.head()))  # It can gain older commits while its head stays.
     file = soul.workspace.cache_dir / "history" / f"{soul.name}.commits-v1.json"
     head, kept = soul.head(), _in_memory.get(file) or _load(file)
+    if kept and kept[0].sha == head:
+        _in_memory[file] = kept
+        return kept
     since = _since(kept[0].sha, head, read) if kept else None
     fresh = list(read(head)) if since is None else since
     commits = fresh if since is None else [*since, *kept]
     if len(fresh) >= WORTH_KEEPING:
         _save(file, commits)
-    if file not in _in_memory and len(_in_memory) >= _MOST_SOULS:
+    if len(_in_memory) > _MOST_SOULS:
         _in_memory.clear()
     _in_memory[file] = commits
     return commits
@@ -40,8 +43,6 @@ def whole_history(soul: Soul, read: Callable[[str], Iterable[Commit]]) -> list[C
 
 def _since(known: str, head: str, read: Callable[[str], Iterable[Commit]]) -> list[Commit] | None:
     """None unless they form one line that starts at `known`."""
-    if known == head:
-        return []
     try:
         found = list(read(f"{known}..{head}"))
     except GitError:

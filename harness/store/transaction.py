@@ -17,7 +17,7 @@ from itertools import count, filterfalse
 from harness.base import clock
 from harness.base.errors import ConflictError, SoulError
 from harness.base.files import decode, read_bytes
-from harness.base.git import Git, Identity
+from harness.base.git import Git, Identity, Listing
 from harness.base.locks import locked
 from harness.base.secrets import find_secrets
 from harness.base.text import has_conflict_markers
@@ -96,9 +96,13 @@ class Transaction:
         self._ids: dict[str, str] = {}
 
     @cached_property
+    def _listing(self) -> Listing:
+        return self.git.listing(self.base)
+
+    @property
     def tree(self) -> dict[str, tuple[str, str]]:
         """The mode and blob of each path in main as the transaction found it."""
-        return self.git.tree(self.base)
+        return self._listing.files
 
     @cached_property
     def person(self) -> Identity:
@@ -220,7 +224,7 @@ class Transaction:
                     raise
 
     def _committed(self, path: str) -> bytes | None:
-        return self._objects.blob(self.tree[path][1]) if path in self.tree else None
+        return self._objects.blob(found[1]) if (found := self._listing.get(path)) else None
 
     def _import(
         self, branch: bytes, files: Mapping[str, bytes | None], message: Message, author: Identity, merging: str
@@ -239,7 +243,7 @@ class Transaction:
         ]
         for path, content in files.items():
             journal.working_path(self.soul, path)
-            was_executable = self.tree.get(path, ("",))[0] == EXECUTABLE
+            was_executable = (self._listing.get(path) or ("",))[0] == EXECUTABLE
             mode = self.modes.get(path, EXECUTABLE if was_executable else "100644").encode()
             quoted = b'"%s"' % re.sub(rb'["\\\n]', lambda match: b"\\%03o" % match[0][0], os.fsencode(path))
             parts.append(
@@ -250,9 +254,9 @@ class Transaction:
 
     def _send(self, commands: bytes) -> "subprocess.Popen[bytes]":
         if self._importer is None:
-            self._importer = self.git.start(
-                "-c", "core.fsync=objects,pack-metadata", "fast-import", "--quiet", "--done"
-            )
+            # A large section's tree is a megabyte of ids, which no effort makes smaller.
+            settings = ("-c", "core.fsync=objects,pack-metadata", "-c", "pack.compression=1")
+            self._importer = self.git.start(*settings, "fast-import", "--quiet", "--done")
             self._resources.callback(_stop, self._importer)
         process = self._importer
         assert process.stdin

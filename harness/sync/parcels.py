@@ -21,6 +21,7 @@ from harness.base.secrets import redact
 from harness.harvester.backlog import find_backlog, restore_receipts
 from harness.harvester.cases import Screen
 from harness.harvester.report import Result, receipt_for
+from harness.harvester.run import settle_linked
 from harness.harvester.stage_types import Screened
 from harness.harvester.trust import PLANTED, follows_tool_output
 from harness.instance.capture import MAX_NOTE_BYTES
@@ -197,6 +198,7 @@ def hand_over(soul: Soul, remote: Remote) -> tuple[int, dict[str, Refusal]]:
         notices.warn(problem)
     # A remedy is settled where it was seen, and a judge elsewhere would not know when it has to wait.
     notes = [note for note in backlog.notes if not (note.instance.id.startswith(COLLECTED) or remedy_in(note))]
+    notes = settle_linked(soul, notes)  # The central harvest has none of this machine's links.
     if not notes:
         return 0, {}
     lines = [parcel.model_dump_json(exclude_none=True) for parcel in pack(notes)]
