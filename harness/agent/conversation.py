@@ -169,7 +169,7 @@ class Compactor:
         return self._fold_before(min(cut, turn) if sum(sizes[: turn - start]) > quarter else cut)
 
     def handover(self, summary: str, requests: Sequence[str] = ()) -> str:
-        task, state = self._instance.task, keep_ends(self._instance.state, _SHOWN_OF_A_MESSAGE)
+        task, state = self._instance.task, keep_ends(self._instance.written_state, _SHOWN_OF_A_MESSAGE) or "(empty)"
         if task and task not in requests:
             requests = [keep_ends(task, _SHOWN_OF_A_MESSAGE), *requests]
         asked = self._prompt("agents/instance/summary-task.md", task="\n\n".join(requests)) if requests else ""

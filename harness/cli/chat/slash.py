@@ -107,7 +107,7 @@ class Slash:
         if name := names.get(typed.lower()):
             sitting = self._chat.ready()
             sitting.add("skill", menu.text(name, arguments, sitting.instance))
-        elif typed.isascii() and typed.isalpha():
+        elif typed.isalpha() or (COMMAND_NAME.fullmatch(typed) and difflib.get_close_matches(typed.lower(), names)):
             nearest = difflib.get_close_matches(typed.lower(), [*COMMANDS, *names], n=1)
             close = "".join(f"Did you mean /{each}? " for each in nearest)
             hint = f"{close}/help and /skills list them, and // starts a message with /."
