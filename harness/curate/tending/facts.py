@@ -190,7 +190,8 @@ def _clauses(sentence: _Sentence, least: int) -> Iterator[set[str]]:
 def _unsaid(sentence: _Sentence, place: _Sentence, others: _Text) -> str:
     """Why `place` does not say what the sentence does. Empty where it does."""
     if _share(sentence.telling, place.names) < _KEPT:
-        return _MISSING
+        # A judge has one repair, and has to know beforehand where its word will not do.
+        return _TURNED if _altered(sentence, place) == _TURNED else _MISSING
     if restates(place.text, sentence.text):
         return ""
     if any(_share(clause, place.names) < _KEPT_OF_CLAUSE for clause in _clauses(sentence, least=1)):
