@@ -114,6 +114,8 @@ def show_entry(visit: Visit) -> Response:
         # The version first: should the file change in between, a form is refused.
         version, stored = shaping.version_of(soul, path), soul.entry(path)
     belief = why_entry(soul, path, visit.site.project)
+    if belief.path != path:
+        return visit.go_to(f"/entries/{belief.path}")  # It has moved.
     shown = Cleaner(soul.workspace).clean(stored)
     return visit.show(
         "entry.html",
