@@ -35,6 +35,8 @@ def test_a_group_is_decided_together_and_undone_whole(site, the_soul):
     assert "has been accepted since you saw it" in site.send("GET", gone.headers["Location"]).text
     assert "3 items on one subject" in send(site, after, "/undo").text
     assert not any(the_soul.entry(each["path"]).accepted_by for each in made)
+    rest = send(site, site.get("/group", at=planted["proposal"]), "/reject")
+    assert "2 items on one subject" in rest.text and "Accept all 2" in rest.text
 
 
 @pytest.mark.slow

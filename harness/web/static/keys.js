@@ -122,7 +122,7 @@ if (place?.path === location.pathname && (problem || !place.goesOn)) {
     focused?.focus({ preventScroll: true });
     if (focused?.matches("textarea, [type=text]")) focused.selectionStart = focused.value.length;
     scrollTo(0, place.top);
-    problem?.scrollIntoView({ block: "nearest" });
+    if (problem) [focused, problem].forEach((each) => each?.scrollIntoView({ block: "nearest" }));
   };
   restore();
   // Once more, after the browser has gone to the row that the address named.
