@@ -5,8 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 
-from harness.base.errors import ConflictError, NotFoundError, UnreadableError
+from harness.base.errors import ConflictError, UnreadableError
+from harness.base.files import read_text
 from harness.curate.tending import gate
 from harness.curate.tending.change import Change, TendAction, version_of
 from harness.curate.tending.drafts import Draft, draft
@@ -111,9 +113,9 @@ def _has_place(change: Change, inbox: Inbox, report: Tending) -> bool:
 def _referrers(soul: Soul) -> dict[str, list[str]]:
     """By path, the entries that link to it."""
     found = defaultdict(list)
-    for path, _ in soul.entry_files():
-        with suppress(NotFoundError, UnreadableError):
-            for target in targets(text) if "](" in (text := soul.read(path)) else ():
+    for path, item in soul.entry_files():
+        with suppress(FileNotFoundError, UnreadableError):
+            for target in targets(text) if "](" in (text := read_text(Path(item.path))) else ():
                 found[resolve(path, target)].append(path)
     return found
 
