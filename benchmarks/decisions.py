@@ -13,6 +13,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 from benchmarks.measuring import Row, against_floor
 from benchmarks.workloads import Workload
 from harness.base.project import Project
+from harness.soul.history import Timeline
 from harness.web.server import ReviewServer
 
 TARGET = 0.5
@@ -29,7 +30,7 @@ def decision_times(folder: Path, size: int, runs: int) -> Iterator[Row]:
 
 
 def measure(load: Workload, size: int, runs: int) -> Iterator[Row]:
-    oldest = load.soul.git.text("rev-list", "--reverse", "--grep=^Outcome: promote", "main").split()
+    oldest = [commit.sha for commit in reversed(Timeline(load.soul).unseen())]
     took, floor = against_floor(lambda run: load.time("accept", oldest[run]), runs)
     yield Row(f"`soul accept`, with {size:,} unreviewed commits", _both(took, floor))
     for action in ("accept", "reject"):

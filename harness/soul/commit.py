@@ -1,8 +1,7 @@
 """One commit of a soul, as its message describes it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
 from typing import Any
 
 from harness.base.clock import parse_time
@@ -22,6 +21,32 @@ class Commit:
     # Amended, rebased or cherry-picked: we always commit as the author, at the author's time.
     is_rewritten: bool = False
 
+    # The rest is read from the trailers once, since a timeline asks it of every commit.
+    outcome: str = field(init=False)
+    # The entry that the commit is about.
+    path: str = field(init=False)
+    # Made or remade with plain git, so that its message may not be true to its changes.
+    is_by_hand: bool = field(init=False)
+    # Whether it accepts or takes back anything. Most commits do not.
+    decides: bool = field(init=False)
+    # A rejection of an entry in use, which names no commit.
+    rejects_entry: bool = field(init=False)
+    # By a sync.
+    is_move: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        first = dict(reversed(self.message.trailers)).get
+        outcome, person = first("Outcome", ""), first("Accepted-By")
+        is_copied = outcome in HARVEST_OUTCOMES and self.author != HARVESTER_NAME
+        vars(self).update(
+            outcome=outcome,
+            path=first("Entry", ""),
+            is_by_hand=self.is_rewritten or not outcome or (is_copied and not person),
+            decides=bool(person or first("Reverts") or first("Accepts")),
+            rejects_entry=outcome == CommitOutcome.REJECT and not (first("Proposal") or first("Decided-Note")),
+            is_move=bool(first("Moved-From")),
+        )
+
     @property
     def short(self) -> str:
         return self.sha[:8]
@@ -29,15 +54,6 @@ class Commit:
     @property
     def subject(self) -> str:
         return self.message.subject
-
-    @cached_property
-    def outcome(self) -> str:
-        return self.message.outcome
-
-    @cached_property
-    def path(self) -> str:
-        """The entry that the commit is about."""
-        return self.message.get("Entry")
 
     @property
     def paths(self) -> list[str]:
@@ -47,29 +63,6 @@ class Commit:
     def replaces(self) -> list[str]:
         """The entries that go out of use, in favour of its own."""
         return self.message.all("Replaces")
-
-    @cached_property
-    def is_by_hand(self) -> bool:
-        """Made or remade with plain git, so that its message may not be true to its changes."""
-        outcome = self.outcome
-        is_copied = outcome in HARVEST_OUTCOMES and self.author != HARVESTER_NAME
-        return self.is_rewritten or not outcome or (is_copied and not self.message.get("Accepted-By"))
-
-    @cached_property
-    def decides(self) -> bool:
-        """Whether it accepts or takes back anything. Most commits do not, and a timeline passes them quickly."""
-        return not {"Reverts", "Accepts", "Accepted-By"}.isdisjoint(dict(self.message.trailers))
-
-    @cached_property
-    def rejects_entry(self) -> bool:
-        """A rejection of an entry in use, which names no commit."""
-        message = self.message
-        return self.outcome == CommitOutcome.REJECT and not (message.get("Proposal") or message.get("Decided-Note"))
-
-    @cached_property
-    def is_move(self) -> bool:
-        """By a sync."""
-        return bool(self.message.get("Moved-From"))
 
     @property
     def captured(self) -> datetime:

@@ -4,6 +4,7 @@ A commit's id stands for all that came before it. So what was kept is used only 
 newest commit, which it does not after a rebase, a reset, a merge or a purge.
 """
 
+import gc
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -52,6 +53,9 @@ def _since(known: str, head: str, read: Callable[[str], Iterable[Commit]]) -> li
 
 
 def _load(file: Path) -> list[Commit]:
+    # None of these objects is garbage, and the collector would go through them again and again as they are made.
+    was_collecting = gc.isenabled()
+    gc.disable()
     try:
         return [
             Commit(
@@ -61,6 +65,9 @@ def _load(file: Path) -> list[Commit]:
         ]
     except (KeyError, TypeError, ValueError, AttributeError):
         return []
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def _pairs(text: str) -> tuple[tuple[str, str], ...]:
