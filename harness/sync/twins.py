@@ -13,6 +13,7 @@ from harness.curate.links import resolve, retarget, signed_like, targets
 from harness.formats.entry import Entry, is_entry_path
 from harness.judges.embedded.features import load_models
 from harness.judges.embedded.relation import relate
+from harness.language.sameness import verbatim
 from harness.search.similarity import Pool
 from harness.soul.history import FileChange
 from harness.soul.proposals import entry_in
@@ -38,13 +39,13 @@ class Arrivals:
         self._by_wording: dict[str, list[Entry]] = {}
         self._successors: dict[str, Entry] = {}
         for entry in self.entries.values():
-            self._by_wording.setdefault(fold(bare_claim(entry)), []).append(entry)
+            self._by_wording.setdefault(verbatim(bare_claim(entry)), []).append(entry)
             if entry.active and changes[entry.path].before is None:
                 self._successors |= dict.fromkeys(map(str, entry.items("supersedes")), entry)
 
     def twin_of(self, entry: Entry) -> Entry | None:
         """The one that says the same. In doubt there is none: a duplicate is cheaper than a lost lesson."""
-        same = sorted(self._by_wording.get(fold(bare_claim(entry)), []), key=lambda other: other.path != entry.path)
+        same = sorted(self._by_wording.get(verbatim(bare_claim(entry)), []), key=lambda other: other.path != entry.path)
         if twin := next((other for other in same if _may_join(entry, other)), None):
             return twin
         if entry.protected or entry.is_skill:
@@ -105,4 +106,6 @@ def _may_join(one: Entry, other: Entry) -> bool:
 def _restate(one: Entry, other: Entry) -> bool:
     # Words alone, since the embedding model may need a download and the soul is locked.
     first, second, models = bare_claim(one), bare_claim(other), load_models(None)
+    if fold(first) == fold(second):
+        return False  # They differ in a sign or a capital, or they would have been joined already.
     return relate(first, second, models).relation == "duplicate" == relate(second, first, models).relation

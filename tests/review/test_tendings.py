@@ -118,6 +118,7 @@ def test_the_entry_that_stands_cannot_be_reverted_from_under_a_merge(the_soul, t
     assert served_claims(the_soul) == [TLS]
 
 
+@slow
 def test_a_moved_entry_keeps_its_story_and_moves_back_with_what_it_has_gained(the_soul, two):
     old = two.tls["path"]
     proposal, new = propose_move(the_soul, old, "staging")
@@ -144,6 +145,7 @@ def test_a_move_reverts_byte_for_byte_and_is_restored(the_soul, two):
     assert entry_bytes(the_soul) == moved
 
 
+@slow
 def test_a_person_may_settle_a_contradiction_the_other_way(the_soul, two):
     proposal = propose_merge(the_soul, *two.paths, action="settle", Choose=two.paths)
     assert two.tls["path"] in soul("accept", proposal, "--keep", "memory.md", code=1).err
@@ -151,6 +153,7 @@ def test_a_person_may_settle_a_contradiction_the_other_way(the_soul, two):
     assert (served_claims(the_soul), Timeline(the_soul).heirs(), inbox_items()) == ([TLS], {}, [])
 
 
+@slow
 def test_several_decisions_are_undone_at_once(the_soul, two):
     command = soul("accept", two.port["commit"], two.tls["commit"]).out.partition("Undo all: soul ")[2].split()
     soul(*command)

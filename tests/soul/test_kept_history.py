@@ -13,7 +13,7 @@ def commit(the_soul, monkeypatch):
     return lambda text, *options: git(the_soul.path, "commit", "-q", "--allow-empty", "-m", text, *options)
 
 
-@pytest.mark.parametrize("is_new_process", [False, True])
+@pytest.mark.parametrize("is_new_process", [pytest.param(False, marks=pytest.mark.slow), True])
 def test_it_follows_whatever_is_done_to_main(the_soul, commit, is_new_process):
     def check():
         if is_new_process:
