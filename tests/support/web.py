@@ -55,7 +55,7 @@ class Client:
         """Follows the redirect, as a browser would."""
         answer = self.send("POST", self.target(path), urlencode(form), Origin=self.origin)
         assert answer.status == status, answer.text
-        return self.send("GET", answer.headers["Location"]) if status == 303 else answer
+        return self.send("GET", answer.headers["Location"].partition("#")[0]) if status == 303 else answer
 
 
 class RunningServer(Client):
