@@ -103,9 +103,14 @@ def _may_join(one: Entry, other: Entry) -> bool:
     return bool(same_scope) and (one.is_skill, one.active) == (other.is_skill, other.active)
 
 
+def _clauses(text: str) -> list[str]:
+    return [verbatim(each) for each in re.split(r"(?<=[\w`)])[.;!]\s+", text)]
+
+
 def _restate(one: Entry, other: Entry) -> bool:
     # Words alone, since the embedding model may need a download and the soul is locked.
     first, second, models = bare_claim(one), bare_claim(other), load_models(None)
     if fold(first) == fold(second):
-        return False  # They differ in a sign or a capital, or they would have been joined already.
+        # Where one clause ends and the next begins changes nothing, but any other sign or capital may.
+        return _clauses(first) == _clauses(second)
     return relate(first, second, models).relation == "duplicate" == relate(second, first, models).relation
