@@ -8,9 +8,10 @@ import os
 import sqlite3
 import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
+from stat import S_ISREG
 from typing import TYPE_CHECKING, Any
 
 from harness.base.locks import locked
@@ -18,6 +19,9 @@ from harness.base.workspace import Workspace
 
 if TYPE_CHECKING:
     from harness.soul.soul import Soul
+
+# By folder: the names of its files, and when each last changed.
+Survey = dict[str, tuple[list[str], list[int]]]
 
 # Part of the file's name. Raise it when the tables, the terms or the embedded passages change.
 VERSION = 7
@@ -39,6 +43,7 @@ CREATE INDEX by_scope ON entries (scope, section, length) WHERE active;
 CREATE INDEX by_kind ON entries (kind, written) WHERE active;
 CREATE INDEX by_wording ON entries (wording) WHERE active;
 CREATE INDEX with_problem ON entries (problem) WHERE problem != '';
+CREATE INDEX perishing ON entries (path) WHERE perishable != '';
 CREATE INDEX with_remedy ON entries (active) WHERE remedy != '';
 CREATE VIRTUAL TABLE words USING fts5(title, summary, body, tokenize = "ascii tokenchars '_'");
 CREATE VIRTUAL TABLE vocabulary USING fts5vocab(words, row);
@@ -109,17 +114,22 @@ def delete_database(path: Path) -> None:
 
 
 def overall_stamp(root: Path) -> str:
-    """One value for all files. Every search pays for this walk, so it does nothing that it need not."""
+    """One value for all files."""
+    return stamp_of(survey(root))
+
+
+def survey(root: Path) -> Survey | None:
+    """None while a file is unsettled. Every search pays for this walk, so it does nothing that it need not."""
     now = time.time_ns()
-    seen: list[object] = []
+    seen: Survey = {}
     with suppress(OSError):
         # An index that reflects soul.yaml was built from a soul whose format this release reads.
-        seen.append((root / "soul.yaml").stat().st_ctime_ns)
-    folders = [f"{root}/knowledge", f"{root}/skills"]
+        seen[""] = ["soul.yaml"], [(root / "soul.yaml").stat().st_ctime_ns]
+    folders = ["knowledge", "skills"]
     while folders:
         folder = folders.pop()
         try:
-            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+            descriptor = os.open(f"{root}/{folder}", os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
         except OSError:
             continue
         try:
@@ -131,25 +141,42 @@ def overall_stamp(root: Path) -> str:
                     names.append(item.name)
                     times.append(item.stat(follow_symlinks=False).st_ctime_ns)
         except OSError:
-            return UNSETTLED
+            return None
         finally:
             os.close(descriptor)
         if times and is_recent(max(times), now):
-            return UNSETTLED
-        seen += (folder, names, times)
+            return None
+        seen[folder] = names, times
+    return seen
+
+
+def changed_between(old: Survey, new: Survey) -> set[str]:
+    """The paths that came, went or changed."""
+    paths = set[str]()
+    for folder in (each for each in {*old, *new} if old.get(each) != new.get(each)):
+        before, after = (set(zip(*side.get(folder, ()), strict=True)) for side in (old, new))
+        paths.update(f"{folder}/{name}" for name, _ in before ^ after)
+    return paths
+
+
+def stamp_of(seen: Survey | None) -> str:
+    if seen is None:
+        return UNSETTLED
     packed = marshal.dumps(seen, 2)
     return f"{zlib.crc32(packed)} {zlib.adler32(packed)}"
 
 
-def file_stamps(soul: "Soul") -> dict[str, str]:
+def file_stamps(soul: "Soul", only: Iterable[str] | None = None) -> dict[str, str]:
     """By path. The change time, unlike the modification time, cannot be set back by a copy or an editor."""
     from harness.formats.skill_keys import CODEX_FILE
 
     now = time.time_ns()
     stamps = {}
-    for path, item in soul.entry_files():
+    for path, item in soul.entry_files() if only is None else ((each, soul.path / each) for each in only):
         with suppress(OSError):
             files = [item.stat(follow_symlinks=False)]
+            if not S_ISREG(files[0].st_mode):
+                continue
             if path.startswith("skills/") and os.path.isfile(policy := Path(item).parent / CODEX_FILE):
                 files.append(policy.stat())
             recent = any(is_recent(each.st_ctime_ns, now) for each in files)

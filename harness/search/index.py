@@ -19,7 +19,7 @@ from harness.base.locks import locked
 from harness.base.project import Project
 from harness.base.text import fold, has_conflict_markers, one_line, printable, shorten
 from harness.formats import skill_keys
-from harness.formats.entry import Entry, EntryKind, Scope, Withdrawal, is_skill_path
+from harness.formats.entry import Entry, EntryKind, Scope, Withdrawal, is_concept_path, is_skill_path
 from harness.formats.interface import parse_entry
 from harness.formats.remedy import Remedy
 from harness.search.database import (
@@ -27,10 +27,14 @@ from harness.search.database import (
     UNSETTLED,
     Database,
     Progress,
+    Survey,
+    changed_between,
     database_path,
     delete_database,
     file_stamps,
     overall_stamp,
+    stamp_of,
+    survey,
 )
 from harness.search.embedding import load_embedder, unavailable_reason
 from harness.search.library import Library
@@ -304,11 +308,39 @@ def _say_once(database: Database, reason: str) -> None:
             sql.execute("INSERT OR REPLACE INTO facts VALUES ('told', '')")
 
 
+# By a soul's folder. A server's index follows each decision, and comparing every row takes long in a large soul.
+_surveys: dict[Path, tuple[Survey, str]] = {}
+
+
 def synchronise(database: Database, soul: Soul, progress: Progress | None) -> None:
     """Reads only the files that changed."""
-    state = overall_stamp(soul.path)
-    if database.reflects(state):
-        return
+    seen = survey(soul.path)
+    state = stamp_of(seen)
+    if not database.reflects(state) and not (seen and _catch_up(database, soul, seen, state)):
+        _compare_all(database, soul, state, progress)
+    if seen:
+        _surveys[soul.path] = seen, state
+
+
+def _catch_up(database: Database, soul: Soul, seen: Survey, state: str) -> bool:
+    """From this process's last survey, if the index reflects that and only a few concepts have changed."""
+    if soul.path not in _surveys:
+        return False
+    earlier, earlier_state = _surveys[soul.path]
+    changed = changed_between(earlier, seen)
+    if len(changed) > _GROUP or not all(path.startswith("knowledge/") for path in changed):
+        return False
+    paths = sorted(filter(is_concept_path, changed))
+    stamps = file_stamps(soul, paths)
+    with database.writing() as sql:
+        if UNSETTLED in stamps.values() or not database.reflects(earlier_state):
+            return False
+        _update(sql, soul, paths, stamps)
+        sql.execute("INSERT OR REPLACE INTO facts VALUES ('state', ?)", (state,))
+    return True
+
+
+def _compare_all(database: Database, soul: Soul, state: str, progress: Progress | None) -> None:
     stamps, known = file_stamps(soul), _stored(database.sql)
     changed = [path for path, stamp in stamps.items() if stamp != known.get(path) or stamp == UNSETTLED]
     paths = [*(known.keys() - stamps.keys()), *changed]

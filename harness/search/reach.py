@@ -25,8 +25,10 @@ def owners(soul: Soul, paths: Iterable[str]) -> dict[str, Project | None]:
 
 def in_every_prompt(soul: Soul) -> dict[str, Project | None]:
     """The preferences and pinned entries of every project, each with its owner."""
-    query = "path, scope FROM entries WHERE active AND (kind = 'preference' OR instr(perishable, '\"pinned\": true'))"
-    return {os.fsdecode(path): _owner(scope) for path, scope in _rows(soul, query)}
+    # In two parts, so that each is answered from an index.
+    active = "path, scope FROM entries WHERE active AND"
+    query = f"{active} kind = 'preference' UNION ALL SELECT {active} perishable != '' AND instr(perishable, ?)"
+    return {os.fsdecode(path): _owner(scope) for path, scope in _rows(soul, query, ['"pinned": true'])}
 
 
 def _owner(scope: str) -> Project | None:
