@@ -35,7 +35,9 @@ from harness.language.sameness import Gists
 from harness.search.embedding import load_embedder
 from harness.search.index import Index
 from harness.search.similarity import Match, Pool
+from harness.soul.lineage import absorbed_wording
 from harness.soul.links import as_known_to, reached, split_name
+from harness.soul.message import CommitOutcome
 from harness.soul.proposals import Proposal, proposals
 from harness.soul.rejections import Rejection, rejections
 from harness.soul.soul import Soul
@@ -166,6 +168,7 @@ class Neighbourhood:
         self.links = Links(soul, screen.borrowed)
         self._recurrence = _Recurrence(soul)
         self.rejections = {rejection.id: rejection for rejection in rejections(soul)}
+        self._absorbed = absorbed_wording(soul)
         self.proposals: dict[str, Proposal] = {}
         self.held: dict[str, tuple[Note, str]] = {}
         self._proposed_wording: dict[str, list[Proposal]] = {}
@@ -182,7 +185,10 @@ class Neighbourhood:
 
     def refresh(self) -> None:
         self.index.refresh()
-        known, self.proposals = self.proposals, proposals(self.soul)
+        # No note may amend a tending.
+        waiting = proposals(self.soul).items()
+        known = self.proposals
+        self.proposals = {name: each for name, each in waiting if each.message.outcome != CommitOutcome.TEND}
         self._proposed_wording = {}
         for proposal in self.proposals.values():
             self._proposed_wording.setdefault(fold(proposal.entry.claim), []).append(proposal)
@@ -228,7 +234,8 @@ class Neighbourhood:
         """The entries and proposals that say exactly this, as a verdict would name them."""
         waiting = self._proposed_wording.get(fold(text), ())
         proposed = (f"proposal:{each.id}" for each in waiting if each.entry.applies_to(project))
-        return [*self.index.same_wording(text, project), *proposed]
+        heirs = (heir for old, heir in self._absorbed.get(fold(text), ()) if old.applies_to(project))
+        return [*self.index.same_wording(text, project), *heirs, *proposed]
 
     def near_rejections(self, text: str, project: Project | None) -> list[tuple[Rejection, Match]]:
         nearest: dict[str, Match] = {}

@@ -168,3 +168,14 @@ def test_a_pin_and_a_scope_that_came_after_a_proposal_survive_it(gated):
     soul("scope", old, "global")
     new = gated.entry(decide("accept", proposal)["path"])
     assert (new.path != old, new.pinned, new.scope) == (True, True, "global")
+
+
+def test_a_harvest_does_not_learn_a_merged_entry_again(the_soul, two):
+    decide("accept", propose_merge(the_soul, *two.paths, body=BOTH))
+    note = capture(TLS)
+    soul("harvest")
+    assert served_claims(the_soul) == [BOTH]
+    assert note in the_soul.entry(two.port["path"]).source_notes + [
+        note for item in inbox_items() if item["path"] == two.port["path"] for note in item["note_ids"]
+    ]
+    assert soul("notes", "--json").json["notes"][-1]["status"] == "done"
