@@ -24,6 +24,9 @@ def test_notes_and_the_timeline_are_searched_and_filtered(site, workspace):
     assert shown("/notes", q="proxy", outcome="dropped") == ["drop"] and shown("/notes", outcome="lapsed") == []
     assert shown("/timeline", q="says hang") == ["promote"] and shown("/timeline", q="hang --all (") == []
     assert shown("/timeline", outcome="reject") == []
+    assert shown("/notes", outcome="promoted") == ["promote"] and shown("/notes", outcome="reverted") == []
+    site.post("/reject", id=made[0]["commit"])
+    assert shown("/notes", outcome="promoted") == [] and shown("/notes", outcome="reverted") == ["promote"]
     hold_since(workspace, made[2]["note"], 31)
     assert "1 held note has left" in site.get("/").text and shown("/notes", outcome="lapsed") == ["hold"]
     assert "Give one of: pending" in site.get("/notes", 400, outcome="lost").text

@@ -1,4 +1,4 @@
-"""The inbox. A page carries all its items, so moving among them needs no server."""
+"""The inbox. A page also carries the items around the one that it shows, so moving to them needs no server."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -17,6 +17,7 @@ from harness.web.pages import instances, knowledge
 from harness.web.site import Visit, page_of
 
 _PAGE_SIZE = 20
+_BEHIND, _AHEAD = 1, 3
 
 
 def show_inbox(visit: Visit) -> Response:
@@ -39,15 +40,17 @@ def show_inbox(visit: Visit) -> Response:
             wanted = at
     page = page_of(items, ids.index(wanted) // _PAGE_SIZE + 1 if wanted in ids else visit.page_number, _PAGE_SIZE)
     start = (page.number - 1) * _PAGE_SIZE
-    shown = Versions(soul).shown(list(page.rows))
+    current = ids.index(wanted) if wanted in ids else start
+    first = max(start, current - _BEHIND)
+    shown = Versions(soul).shown(items[first : min(current + _AHEAD + 1, start + _PAGE_SIZE)])
     decided_in = next((item.decided_in for item in shown if item.id == left), "")
     return visit.show(
         "inbox.html",
         page=page,
-        items=shown,
+        cards=list(enumerate(shown, first)),
         ids=ids,
         start=start,
-        current=ids.index(wanted) if wanted in ids else start,
+        current=current,
         left=left,
         decision=decided_in and Cleaner(soul.workspace).clean(history.commit(soul, decided_in)),
         totals=Counter(item.type for item in waiting),
