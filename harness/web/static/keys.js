@@ -3,7 +3,7 @@
 
 const shown = () => document.querySelector(".item:not([hidden])");
 const openForms = () => [...document.querySelectorAll("details.action[open]")];
-let isSubmitting = false;
+let isLeaving = false;
 
 // A link opened in a new tab carries the id of the tab that it came from. This tab decides and undoes under its own.
 if (!sessionStorage.getItem("tab")) {
@@ -62,20 +62,22 @@ document.addEventListener("click", (event) => {
   const summary = event.target.closest("details.action > summary");
   if (summary) toggleForm(summary.parentElement);
   if (summary || (link && reveal(link))) event.preventDefault();
+  // Until that item's page has come, a key would decide the one that was skipped.
+  else if (link) isLeaving = true;
 });
 
 // A second press while the first is on its way would decide the same item twice.
 document.addEventListener("submit", (event) => {
   if (event.target.method !== "post") return;
-  if (isSubmitting) event.preventDefault();
-  isSubmitting = true;
+  if (isLeaving) event.preventDefault();
+  isLeaving = true;
   const goesOn = Boolean(event.target.elements.next);
   sessionStorage.setItem("place", JSON.stringify({ path: location.pathname, top: scrollY, goesOn }));
   document.body.setAttribute("aria-busy", "true");
 });
 
 window.addEventListener("pageshow", () => {
-  isSubmitting = false;
+  isLeaving = false;
   document.body.removeAttribute("aria-busy");
 });
 
@@ -87,7 +89,7 @@ document.addEventListener("keydown", (event) => {
     (shown() ?? form.querySelector("summary")).focus({ preventScroll: true });
   } else if (event.target.matches("textarea, select, input")) {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) event.target.form?.requestSubmit();
-  } else if (!(event.ctrlKey || event.metaKey || event.altKey || isSubmitting) && shortcutsAreOn()) {
+  } else if (!(event.ctrlKey || event.metaKey || event.altKey || isLeaving) && shortcutsAreOn()) {
     press(event);
   }
 });
