@@ -7,10 +7,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import commands, harvests, peers, snapshots
+from benchmarks import commands, decisions, harvests, peers, snapshots, tending
 from benchmarks.measuring import isolate
 
-PARTS = ("commands", "growth", "commits", "turns", "memory", "snapshots")
+PARTS = ("commands", "growth", "commits", "turns", "memory", "snapshots", "tending", "decisions")
 
 
 def main() -> int:
@@ -36,6 +36,8 @@ def main() -> int:
             "turns": harvests.turns(folder, size),
             "memory": harvests.large_transcript(folder),
             "snapshots": snapshots.unchanged_project(folder, options.runs),
+            "tending": tending.costs(folder, size),
+            "decisions": decisions.decision_times(folder, size, options.runs),
             "peers": peers.compare(folder, options.peer_python),
         }
         for name in dict.fromkeys([*options.only, *["peers"] * options.peers]):

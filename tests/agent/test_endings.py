@@ -43,13 +43,13 @@ def test_resume_names_the_way_out_where_it_has_nothing_to_go_on_with():
     assert 'soul resume "go on"' in soul("resume", "onward", code=1).err
 
 
-def test_an_incognito_run_uses_the_soul_and_keeps_nothing(project):
+def test_an_incognito_run_uses_the_soul_and_keeps_nothing():
     soul("remember", "Prices are in cents")
     soul("history")
-    (project / "long.txt").write_text("okapi\n" * 9000)
+
     steps = [
         call("capture", text="okapi"),
-        call("run_command", command="cat long.txt; soul capture okapi"),
+        call("run_command", command="yes okapi | head -9000; soul capture okapi"),
         "The okapi is shy.",
     ]
     result, server = scripted(working(*steps), "run", "Study the okapi.", "--incognito", "--mode", "auto")

@@ -78,7 +78,12 @@ class Scene:
             "commits": subjects(self.soul),
             "inbox": sorted((item["type"], item["title"]) for item in inbox_items()),
             "notes": sorted((each.id, note.text, status_of(note)) for each in instances for note in read_notes(each)),
-            "uses": sorted((each.id, use["path"], use["how"]) for each in instances for use in each.uses()),
+            # A command lists what a tool gives whole.
+            "uses": sorted(
+                (each.id, use["path"], use["how"].replace("listed", "given"))
+                for each in instances
+                for use in each.uses()
+            ),
         }
 
 
