@@ -82,6 +82,7 @@ def test_accepting_sets_kind_and_scope_and_leaves_the_words_the_judges(site, the
     assert "Edited-By" not in git(the_soul.path, "log", "-1")
 
 
+@pytest.mark.slow
 def test_a_tending_shows_what_goes_beside_what_stands_and_can_go_the_other_way(site, the_soul):
     paths = [each["path"] for each in learn(CACHE, PROXY)]
     page = site.get("/", item=propose_merge(the_soul, *paths, action="settle", Choose=paths))
@@ -118,6 +119,7 @@ def test_teaching_offers_to_replace_what_it_contradicts(site, the_soul):
     assert served_claims(the_soul) == [LIMIT.format(5000)]
 
 
+@pytest.mark.slow
 def test_a_linked_souls_entries_are_marked_and_only_read(site, workspace):
     soul("new", "dev")
     name = "dev:" + promote(PROXY, "-s", "dev")["path"]
