@@ -154,8 +154,9 @@ def changed_between(old: Survey, new: Survey) -> set[str]:
     """The paths that came, went or changed."""
     paths = set[str]()
     for folder in (each for each in {*old, *new} if old.get(each) != new.get(each)):
-        before, after = (set(zip(*side.get(folder, ()), strict=True)) for side in (old, new))
-        paths.update(f"{folder}/{name}" for name, _ in before ^ after)
+        before, after = (dict(zip(*side.get(folder, ()), strict=True)) for side in (old, new))
+        names = [name for name, changed in after.items() if before.pop(name, None) != changed]
+        paths.update(f"{folder}/{name}" for name in (*names, *before))
     return paths
 
 

@@ -60,6 +60,7 @@ class Soul:
         self.name = name
         self.path = workspace.soul_path(name)
         self.git = Git(self.path)
+        self._head: str | None = None
         self._identity: tuple[str, Identity] | None = None
         self._opened: dict[str, Soul] = {}
         if not self.path.is_dir():
@@ -206,7 +207,11 @@ class Soul:
         return sorted(item.name for item in folders if not item.name.startswith("."))
 
     def head(self) -> str:
-        head = self.git.resolve(BRANCH)
+        # One decision asks a dozen times. git is asked again only once the ref's own file says something else.
+        with suppress(OSError):
+            if self._head and (self.path / ".git" / BRANCH).read_bytes() == f"{self._head}\n".encode():
+                return self._head
+        head = self._head = self.git.resolve(BRANCH)
         if head is None:
             raise self._without_main()
         return head
