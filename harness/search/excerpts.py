@@ -15,7 +15,8 @@ from harness.formats import skill_keys
 from harness.formats.entry import Entry, is_entry_path
 from harness.formats.interface import parse_entry
 from harness.formats.listings import is_generated
-from harness.search.index import Hit, Index, description_of, full_text
+from harness.search.index import Hit, Index
+from harness.search.rows import description_of, full_text
 from harness.search.shelf import SHORT_ENTRY as SHORT_ENTRY
 from harness.search.shelf import doubt_line, spell
 from harness.soul.anchors import doubts

@@ -1,9 +1,7 @@
 """The index of a soul's knowledge and skills: searched by words and by meaning, and kept up with the working files."""
 
 import atexit
-import json
 import os
-import re
 import sqlite3
 import threading
 from collections.abc import Callable
@@ -13,36 +11,27 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from harness.base import notices
-from harness.base.errors import SoulError, UnreadableError
-from harness.base.files import read_text
+from harness.base.errors import SoulError
 from harness.base.locks import locked
 from harness.base.project import Project
-from harness.base.text import fold, has_conflict_markers, one_line, printable, shorten
-from harness.formats import skill_keys
-from harness.formats.entry import Entry, EntryKind, Scope, Withdrawal, is_concept_path, is_skill_path
-from harness.formats.interface import parse_entry
+from harness.base.text import fold
+from harness.formats.entry import EntryKind
 from harness.formats.remedy import Remedy
 from harness.search.database import (
-    MANUAL,
-    UNSETTLED,
     Database,
     Progress,
-    Survey,
-    changed_between,
     database_path,
     delete_database,
-    file_stamps,
     overall_stamp,
-    stamp_of,
-    survey,
 )
 from harness.search.embedding import load_embedder, unavailable_reason
+from harness.search.indexing import synchronise
 from harness.search.library import Library
 from harness.search.ranking import Likeness, Query, parse_query
 from harness.search.reader import FEW_SPARE, SPARE, ByMeaning, Reader
 from harness.search.reader import Hit as Hit
 from harness.search.shelf import Shelf, text_hash
-from harness.search.words import is_latin, terms
+from harness.search.words import is_latin
 from harness.soul.soul import BRANCH, Soul
 
 if TYPE_CHECKING:
@@ -57,18 +46,6 @@ _BACKLOG_SECONDS = 2
 # Nobody waits on a harvest, and a missed neighbour becomes a duplicate.
 _HARVEST_BACKLOG = 500
 _NEWEST_FIRST = "ORDER BY written DESC, id DESC LIMIT ?"
-
-# The hash of what was embedded, and the vectors of its passages and word pieces.
-_Vector = tuple[str, bytes, bytes]
-
-# Entries in one transaction, and in memory at once.
-_BATCH, _GROUP = 1000, 40
-_LONGEST_BODY = 200_000
-_EMBEDDED_BODY = 4000
-# What is longer is never given whole unasked.
-_LONGEST_TEXT = 20_000
-_LINK_TARGET = re.compile(r"\]\([^()\s]*\.md(?:#[^()\s]*)?\)")
-_WITHHELD = {"status": Withdrawal.RETIRED}
 
 _stopping = threading.Event()
 _threads: dict[Path, threading.Thread] = {}
@@ -308,168 +285,9 @@ def _say_once(database: Database, reason: str) -> None:
             sql.execute("INSERT OR REPLACE INTO facts VALUES ('told', '')")
 
 
-# By a soul's folder. A server's index follows each decision, and comparing every row takes long in a large soul.
-_surveys: dict[Path, tuple[Survey, str]] = {}
-
-
-def synchronise(database: Database, soul: Soul, progress: Progress | None) -> None:
-    """Reads only the files that changed."""
-    seen = survey(soul.path)
-    state = stamp_of(seen)
-    if not database.reflects(state) and not (seen and _catch_up(database, soul, seen, state)):
-        _compare_all(database, soul, state, progress)
-    if seen:
-        _surveys[soul.path] = seen, state
-
-
-def _catch_up(database: Database, soul: Soul, seen: Survey, state: str) -> bool:
-    """From this process's last survey, if the index reflects that and only a few concepts have changed."""
-    if soul.path not in _surveys:
-        return False
-    earlier, earlier_state = _surveys[soul.path]
-    changed = changed_between(earlier, seen)
-    if len(changed) > _GROUP or not all(path.startswith("knowledge/") for path in changed):
-        return False
-    paths = sorted(filter(is_concept_path, changed))
-    stamps = file_stamps(soul, paths)
-    with database.writing() as sql:
-        if UNSETTLED in stamps.values() or not database.reflects(earlier_state):
-            return False
-        _update(sql, soul, paths, stamps)
-        sql.execute("INSERT OR REPLACE INTO facts VALUES ('state', ?)", (state,))
-    return True
-
-
-def _compare_all(database: Database, soul: Soul, state: str, progress: Progress | None) -> None:
-    stamps, known = file_stamps(soul), _stored(database.sql)
-    changed = [path for path, stamp in stamps.items() if stamp != known.get(path) or stamp == UNSETTLED]
-    paths = [*(known.keys() - stamps.keys()), *changed]
-    for start in range(0, max(len(paths), 1), _BATCH):
-        with database.writing() as sql:
-            for first in range(start, min(start + _BATCH, len(paths)), _GROUP):
-                _update(sql, soul, paths[first : first + _GROUP], stamps)
-            # The rows are compared again, because another process may have written between the batches.
-            settled = (
-                start + _BATCH >= len(paths) and UNSETTLED not in (state, *stamps.values()) and _stored(sql) == stamps
-            )
-            sql.execute("INSERT OR REPLACE INTO facts VALUES ('state', ?)", (state if settled else "",))
-        if progress and len(changed) > _BATCH:
-            progress("Indexing words", min(start + _BATCH, len(paths)), len(paths))
-
-
-def description_of(entry: Entry) -> str:
-    return skill_keys.summary(entry, 1100) if entry.is_skill else shorten(entry.description, 1100)
-
-
-def full_text(entry: Entry) -> str:
-    """Without its title, and with its description where the body does not say the same."""
-    body = entry.body.removeprefix(f"# {entry.title}").strip("\n")
-    description = "" if fold(entry.description.rstrip("…")) in fold(body) else entry.description
-    return f"{description}\n\n{body}".strip()
-
-
 def _version(database: Database) -> tuple[int, int]:
     """It changes when another connection has written, or the file has been replaced."""
     return database.value("PRAGMA data_version"), database.path.stat().st_ino if database.path else 0
-
-
-def _stored(sql: sqlite3.Connection) -> dict[str, str]:
-    return {os.fsdecode(path): stamp for path, stamp in sql.execute("SELECT path, stamp FROM entries")}
-
-
-def _update(sql: sqlite3.Connection, soul: Soul, paths: list[str], stamps: dict[str, str]) -> None:
-    """Each step is taken for all of the files before the next, which is markedly faster than a file at a time."""
-    # A path with no stamp is gone, or has become a symlink.
-    texts = [_read(soul, path) if path in stamps else None for path in paths]
-    edited = []
-    for path, text in zip(paths, texts, strict=True):
-        content_hash = text_hash(text) if isinstance(text, str) else ""
-        old = sql.execute("SELECT id, content_hash FROM entries WHERE path = ?", (os.fsencode(path),)).fetchone()
-        # A file beside a skill's own can change who may invoke it.
-        if old and content_hash and old[1] == content_hash and not is_skill_path(path):
-            sql.execute("UPDATE entries SET stamp = ? WHERE id = ?", (stamps[path], old[0]))
-            continue
-        vector = _remove(sql, old[0]) if old else None
-        if text is not None:
-            edited.append((_parse(path, text), stamps[path], content_hash, vector))
-    for each in edited:
-        _insert(sql, soul, *each)
-
-
-def _read(soul: Soul, path: str) -> str | UnreadableError | None:
-    try:
-        return read_text(soul.path / path)
-    except FileNotFoundError:
-        return None
-    except UnreadableError as error:
-        return error
-
-
-def _parse(path: str, text: str | UnreadableError) -> Entry:
-    if isinstance(text, UnreadableError):
-        return Entry(path, _WITHHELD, problem=text.message)
-    if has_conflict_markers(text):
-        return Entry(path, _WITHHELD, problem=f"{path} holds the markers of a merge conflict.")
-    try:
-        return parse_entry(path, text)
-    except UnreadableError as error:
-        return _parse(path, error)
-
-
-def _remove(sql: sqlite3.Connection, number: int) -> _Vector | None:
-    """Returns the entry's vectors, which its next version may keep."""
-    vector: _Vector | None = sql.execute(
-        "SELECT text_hash, passages, pieces FROM vectors WHERE id = ?", (number,)
-    ).fetchone()
-    for table in ("entries", "words", "texts", "backlog", "vectors"):
-        sql.execute(f"DELETE FROM {table} WHERE rowid = ?", (number,))
-    return vector
-
-
-def _insert(
-    sql: sqlite3.Connection, soul: Soul, entry: Entry, stamp: str, content_hash: str, vector: _Vector | None
-) -> None:
-    title, description = shorten(entry.title, 300), description_of(entry)
-    body = _LINK_TARGET.sub("]", entry.body[:_LONGEST_BODY])
-    cited = " ".join(str(anchor.get("path")) for anchor in entry.anchors)
-    fields = (title, f"{description} {' '.join(entry.tags)} {entry.name}", f"{body} {cited}")
-    columns = [terms(field, characters=True) for field in fields]
-    perishable = {key: entry.fields[key] for key in ("stale_after", "anchors") if entry.fields.get(key)}
-    perishable |= {"pinned": True} if entry.pinned else {}
-    project = entry.project
-    scope = "" if entry.scope == Scope.GLOBAL else json.dumps(project.as_dict() if project else {})
-    is_manual = entry.is_skill and skill_keys.is_manual(entry, (soul.path / entry.path).parent)
-    row = (
-        os.fsencode(entry.path),
-        stamp,
-        content_hash,
-        entry.active,
-        MANUAL + scope if is_manual else scope,
-        one_line(entry.section),
-        entry.kind,
-        len(columns[2]),
-        text_hash(fold(entry.claim)),
-        one_line(str(entry.generated.get("at") or entry.text("timestamp"))),
-        title,
-        description,
-        json.dumps(perishable) if perishable else "",
-        one_line(entry.problem) if entry.fields is _WITHHELD else "",
-        json.dumps(entry.remedy.as_dict()) if entry.remedy else "",
-    )
-    number = sql.execute(f"INSERT INTO entries VALUES (NULL{', ?' * len(row)})", row).lastrowid
-    if not entry.active:
-        return
-    sql.execute(
-        "INSERT INTO words (rowid, title, summary, body) VALUES (?, ?, ?, ?)", (number, *map(" ".join, columns))
-    )
-    sql.execute("INSERT INTO texts VALUES (?, ?)", (number, printable(full_text(entry)[:_LONGEST_TEXT])))
-    embedded = json.dumps([title, description, body[:_EMBEDDED_BODY]])
-    embedded_hash = text_hash(embedded)
-    # A new source or status changes the file and not its meaning, so the vectors are kept.
-    if vector and vector[0] == embedded_hash:
-        sql.execute("INSERT INTO vectors VALUES (?, ?, ?, ?)", (number, *vector))
-    else:
-        sql.execute("INSERT INTO backlog VALUES (?, ?, ?)", (number, embedded_hash, embedded))
 
 
 def embed_in_background(soul: Soul) -> None:

@@ -2,7 +2,7 @@
 
 import time
 
-from harness.search import index as module
+from harness.search import indexing as module
 from harness.search.index import Index
 from tests.support.entries import write_lesson
 
