@@ -138,7 +138,8 @@ class Versions:
     @cached_property
     def _taken_back(self) -> dict[str, str]:
         """By proposal or note: the revert that rejected what it had become. An undo, which reopens it, is not one."""
-        by_id = {commit.sha: commit for commit in self._commits}
+        reversals = set(self._reverted.values())
+        by_id = {commit.sha: commit for commit in self._commits if commit.sha in reversals}
         return {
             name: reversal
             for commit in reversed(self._commits)

@@ -1,5 +1,6 @@
 """The server on loopback, and what every request must pass before it reaches a route."""
 
+import gc
 import os
 import secrets
 import socket
@@ -107,8 +108,14 @@ class ReviewServer:
         self._server = uvicorn.Server(config)
 
     def run(self) -> None:
-        with self._socket:
-            self._server.run([self._socket])
+        usual = gc.get_threshold()
+        # A page makes several objects for each commit, and the collector would go through the whole history each time.
+        gc.set_threshold(200_000)
+        try:
+            with self._socket:
+                self._server.run([self._socket])
+        finally:
+            gc.set_threshold(*usual)
 
     def stop(self) -> None:
         self._server.should_exit = True
