@@ -23,7 +23,7 @@ MAX_NODES = 10_000
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = ("", "~", "null", "Null", "NULL")
 _DEEP_BRACKETS = re.compile(rf"[\[{{]{{{MAX_DEPTH + 1}}}")
-_ISSUE_NUMBER = re.compile(r"\s+#\d")
+_NO_COMMENT = re.compile(r"\s+#[\d<\[{!(]")
 _TOP_LEVEL_KEY = re.compile(r"""(?:"([^"]+)"|'([^']+)'|([^\s#'"\[{-][^:]*?))[ \t]*:(?:\s|$)""")
 
 _PLAIN = re.compile(r"[^\W\d_][^\x00-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff\ud800-\udfff]*")
@@ -150,9 +150,9 @@ class _Builder:
         if event.style:
             return text
         if event.end_mark.line < len(self.lines):
-            # To YAML `fix issue #12` ends in a comment, but nobody means that.
+            # To YAML `fix issue #12` or `a #<path> fragment` ends in a comment, but nobody means that.
             rest = self.lines[event.end_mark.line][event.end_mark.column :]
-            if _ISSUE_NUMBER.match(rest):
+            if _NO_COMMENT.match(rest):
                 return f"{text}{rest}".strip()
         return None if text in _NULLS else text
 

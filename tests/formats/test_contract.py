@@ -93,6 +93,7 @@ def test_a_hand_styled_list_keeps_its_comments_and_types_when_it_grows():
     [
         ("title: Deploy: step 2", "Deploy: step 2", True),
         ("title: fix issue #12 now", "fix issue #12 now", False),
+        ("title: chosen by a #<path> fragment", "chosen by a #<path> fragment", False),
         ("title: plain # a comment", "plain", False),
         ("title: `make` first", "`make` first", True),
         ('title: "C:\\users\\x"', "C:\\users\\x", True),

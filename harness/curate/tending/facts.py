@@ -27,7 +27,7 @@ _KEPT, _KEPT_OF_CLAUSE = 0.7, 0.5
 _GROUNDED = 0.5
 # A sentence may be split into this many, or joined with this many.
 _SPREAD = 3
-_WRAPPED = re.compile(r"(?m)^(?![ \t]*(?:#|\||$))(.*)\n(?![ \t]*(?:[-*+•] |\d{1,2}[.)] |#|\||$))[ \t]*")
+_WRAPPED = re.compile(r"(?m)^(?![ \t]*(?:#|\||$))(.*)\n(?![ \t]*(?:[-*+•] |\d{1,2}[.)] |#|\||$))")
 _CODE = re.compile(r"`+([^`\n]+)`+")
 _NAME = re.compile(r"(?<=[a-z,] )[A-Z]\w+")
 _MISSING, _TURNED = "it is missing", "its negation, order or strength has changed"
@@ -75,7 +75,7 @@ class _Text:
                 ]
                 continue
             for line in _WRAPPED.sub(r"\1 ", part).split("\n"):
-                bare = LIST_MARKER.sub("", line.lstrip("# "))
+                bare = LIST_MARKER.sub("", " ".join(line.lstrip("# ").split()))
                 self.sentences += (_Sentence(each, line.startswith("#")) for each in sentences(bare) if words(each))
 
     @cached_property

@@ -102,3 +102,8 @@ def test_a_judges_word_does_not_cover_another_number_order_or_negation(old, new)
 def test_one_sentence_cannot_be_vouched_for_a_whole_entry():
     old = ["Apples rot quickly.", "Ladders need feet.", "Ink stains cuffs.", "Rivers flood towns."]
     assert len(lost(" ".join(old), "Take care.", [], [(each, "Take care.") for each in old])) == 4
+
+
+def test_an_item_that_was_only_reflowed_loses_nothing():
+    wrapped = "- The packer never follows\n  a link that leaves the tree, and it\n  does not fail unless\n  `--strict` is given."
+    assert lost(wrapped, " ".join(wrapped.split())) == lost(" ".join(wrapped.split()), wrapped) == []
