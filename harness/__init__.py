@@ -1,6 +1,6 @@
 """Memory for AI agents that you can audit. The API is imported on first use, so that the command starts quickly."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Instance", "Soul", "SoulError", "Workspace", "harvest"]
 
 TYPE_CHECKING = False  # Spares the import of `typing`.
