@@ -9,10 +9,11 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from harness.base import gate_requests, notices, yaml_text
+from harness.base import embedding_choice, gate_requests, notices, yaml_text
 from harness.base.errors import ConfigError, UnreadableError, UsageError
 from harness.base.files import read_text_or, real_path, write_atomic
 from harness.base.spelling import meant, plain_key
+from harness.base.user_config import user_config_path as user_config_path
 from harness.base.workspace import MARKER_TITLE, Workspace
 
 
@@ -72,6 +73,11 @@ SETTINGS: dict[str, Setting] = {
     "recall_budget": Setting(
         2000, "Tokens in a prompt for pinned entries, preferences, skills and recalled knowledge."
     ),
+    embedding_choice.SETTING: Setting(
+        "on",
+        "The model for search by meaning: `on` (built in), `off`, OWNER/NAME on the hub, a folder, or MODEL@URL.",
+        trusted_only=True,
+    ),
     "instructions_budget": Setting(12_000, "Tokens for a project's AGENTS.md, CLAUDE.md and skills; 0 reads none."),
     "capture_reminder": Setting(
         "on", "Whether a connected agent is asked, once, to capture a correction or a hard-won fix.", ("on", "off")
@@ -98,10 +104,6 @@ MCP_SERVERS = "mcp_servers"
 class Value(NamedTuple):
     value: str | int
     source: str
-
-
-def user_config_path() -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "soul" / "config.yaml"
 
 
 def environment_name(name: str) -> str:
@@ -260,6 +262,12 @@ def parse_setting(name: str, raw: object, source: str) -> str | int:
         raise fault(problem, f"Choose from: {', '.join(setting.choices)}.")
     if name == "judge" and text != "embedded" and "/" not in text and not text.startswith("command:"):
         raise fault(problem, "Name `embedded`, `command:PROGRAM` or a model as PROVIDER/ID.")
+    if name == embedding_choice.SETTING:
+        try:
+            embedding_choice.parse_choice(text)
+        except ValueError as error:
+            # The value is not repeated, since it may hold a password.
+            raise fault(problem.replace(repr(raw), "that"), str(error)) from None
     return text.lower() if setting.choices else text
 
 

@@ -9,13 +9,15 @@ from functools import lru_cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from harness.base.embedding_choice import BUILT_IN_MODEL, Source, chosen
+
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
     Vectors = NDArray[np.float32]
 
-MODEL = "Xenova/all-MiniLM-L6-v2"
+MODEL = BUILT_IN_MODEL
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 DIMENSIONS = 384
 _FILES = ("tokenizer.json", "onnx/model_quantized.onnx")
@@ -24,7 +26,6 @@ _MAX_TOKENS = 256
 _MAX_CHARACTERS = 4000
 _CACHED_TEXTS = 2048
 _PROBE_SECONDS = 3
-_NO_EXTRA = "the `local` extra is not installed (pip install 'soul-harness[local]')"
 _NOT_DOWNLOADED = f"the model {MODEL} has not been downloaded yet"
 
 
@@ -93,7 +94,7 @@ class _Loader:
 
     def _try(self, download: bool) -> None:
         if not all(map(find_spec, _PACKAGES)):
-            self.failure = _NO_EXTRA
+            self.failure = no_extra()
             return
         _switch_telemetry_off()
         # These libraries share no base error, and vectors are optional: any failure means words alone.
@@ -119,14 +120,32 @@ def load_embedder(download: bool = True) -> Embedder | None:
 def unavailable_reason() -> str:
     """Why `load_embedder` gave None, as a clause for a notice. Empty once an embedder is loaded."""
     if _switched_off():
-        return "SOUL_EMBEDDINGS is off"
+        return "the `embeddings` setting (SOUL_EMBEDDINGS) is off"
     if _loader.embedder is not None:
         return ""
-    return _loader.failure or (_NOT_DOWNLOADED if all(map(find_spec, _PACKAGES)) else _NO_EXTRA)
+    return _loader.failure or (_NOT_DOWNLOADED if all(map(find_spec, _PACKAGES)) else no_extra())
 
 
 def _switched_off() -> bool:
-    return os.environ.get("SOUL_EMBEDDINGS", "").strip().lower() in ("off", "0", "false", "no")
+    return chosen().source is Source.OFF
+
+
+def can_search(download: bool = True) -> bool:
+    """Whether there is a model to search with."""
+    return bool(load_embedder(download))
+
+
+def no_extra() -> str:
+    from harness.base.installing import LOCAL_EXTRA, install_command
+
+    return f"the `local` extra is not installed ({install_command(*LOCAL_EXTRA)})"
+
+
+def hub_folder(model: str) -> str:
+    """Where huggingface_hub keeps a model. Importing the library to ask would cost more than a search."""
+    home = os.environ.get("HF_HOME") or f"{os.environ.get('XDG_CACHE_HOME') or '~/.cache'}/huggingface"
+    cache = os.environ.get("HF_HUB_CACHE") or os.environ.get("HUGGINGFACE_HUB_CACHE") or f"{home}/hub"
+    return f"{os.path.expandvars(os.path.expanduser(cache))}/models--{model.replace('/', '--')}"
 
 
 def _switch_telemetry_off() -> None:
@@ -135,6 +154,8 @@ def _switch_telemetry_off() -> None:
 
 
 def _cached_files() -> list[str] | None:
+    if all(map(os.path.isfile, usual := [f"{hub_folder(MODEL)}/snapshots/{REVISION}/{name}" for name in _FILES])):
+        return usual
     from huggingface_hub import try_to_load_from_cache
 
     cached = (try_to_load_from_cache(MODEL, name, revision=REVISION) for name in _FILES)
