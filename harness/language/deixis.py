@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from harness.language.remembering import remembered
+
 Span = tuple[int, int]
 
 MASK = "\ue000"  # private use: neither a word character nor punctuation
@@ -79,8 +81,13 @@ def find_deixis(text: str) -> list[str]:
 
 def deixis_spans(text: str) -> list[Span]:
     """Where those phrases are."""
+    return sorted(_spans(text))
+
+
+@remembered
+def _spans(text: str) -> tuple[Span, ...]:
     prose = mask_literals(text)
-    return sorted({*_first_person(prose), *_moments(prose), *_git_references(text), *_scratch_names(text)})
+    return tuple({*_first_person(prose), *_moments(prose), *_git_references(text), *_scratch_names(text)})
 
 
 def mask_literals(text: str) -> str:

@@ -12,6 +12,7 @@ from collections import Counter, defaultdict
 from itertools import combinations, permutations, product
 from typing import Generic, TypeVar
 
+from harness.language.remembering import remembered
 from harness.language.sentences import words
 from harness.language.terms import NEGATIONS, OPPOSITES, Term, name_of, plainly, terms_of, told_apart
 from harness.search.similarity import content_words, overlap
@@ -57,9 +58,13 @@ def restates(existing: str, note: str) -> bool:
         return False
     says_first = bool(re.search(r"\bfirst\b", note, re.I))
     existing, note = plainly(existing), plainly(note)
+    # This settles nearly every pair, at little cost.
+    if not set(_vocabulary(existing)[0]).issuperset(_vocabulary(note)[1]):
+        return False
     apart = told_apart(existing)
     old, new = terms_of(existing, apart), terms_of(note, apart)
-    added = [term for term in new if term.name not in _names(old)]
+    known = _names(old)
+    added = [term for term in new if term.name not in known]
     new = [term for term in new if term not in added]
     if len({term.name for term in new if not term.vague}) < 2 or not all(term.vague for term in added):
         return False
@@ -76,6 +81,13 @@ def restates(existing: str, note: str) -> bool:
         or _roles_differ(old, new)
         or _strength_differs(existing, note, any(not term.vague for term in gone))
     )
+
+
+@remembered
+def _vocabulary(text: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The names of its terms, and of those that are not vague."""
+    terms = terms_of(text, set())
+    return tuple(_names(terms)), tuple({term.name for term in terms if not term.vague})
 
 
 def _has_new_code(existing: str, note: str) -> bool:

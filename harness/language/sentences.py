@@ -1,8 +1,10 @@
 """Cuts prose into sentences and words, never inside code, a quotation or brackets. Its grammar is English."""
 
 import re
+from functools import lru_cache
 
 from harness.language.deixis import MASK, mask_literals
+from harness.language.remembering import WORDS_KEPT, remembered
 
 LIST_MARKER = re.compile(r"^\s*(?:[-*•+]|\d{1,2}[.)]|[Ss]tep \d{1,2}[.:)])\s+")
 NUMBERED = re.compile(r"^\s*(?:\d{1,2}[.)]|[Ss]tep \d{1,2}[.:)])\s+", re.M)
@@ -54,8 +56,14 @@ def split_outside_literals(text: str, separator: re.Pattern[str]) -> list[str]:
 
 def sentences(text: str) -> list[str]:
     """Each with its closing punctuation. A line break also ends one."""
+    return list(_sentences(text))
+
+
+@remembered
+def _sentences(text: str) -> tuple[str, ...]:
     ends = [match.end() for match in _SENTENCE_END.finditer(masked(text))]
-    return [piece for start, end in zip([0, *ends], [*ends, None], strict=True) if (piece := text[start:end].strip())]
+    pieces = (text[start:end].strip() for start, end in zip([0, *ends], [*ends, None], strict=True))
+    return tuple(filter(None, pieces))
 
 
 def words(text: str) -> list[str]:
@@ -63,6 +71,7 @@ def words(text: str) -> list[str]:
     return _WORD.findall(text.lower().replace("’", "'"))
 
 
+@lru_cache(maxsize=WORDS_KEPT)
 def stem(word: str, longest: int = 7) -> str:
     """Crude, and only for comparing two texts."""
     short = re.sub(r"(?:ings?|ed|(?<![su])s)$", "", word.removesuffix("'s")) if len(word) > 3 else word
@@ -72,7 +81,12 @@ def stem(word: str, longest: int = 7) -> str:
 
 
 def content_stems(text: str) -> list[str]:
-    return [stem(word) for word in words(text) if word not in STOP_WORDS]
+    return list(_content_stems(text))
+
+
+@remembered
+def _content_stems(text: str) -> tuple[str, ...]:
+    return tuple(stem(word) for word in words(text) if word not in STOP_WORDS)
 
 
 def is_past(word: str) -> bool:

@@ -6,7 +6,9 @@ The lists hold the words and phrases that two wordings may trade. Any other chan
 import re
 from collections import Counter
 from dataclasses import dataclass
+from functools import lru_cache
 
+from harness.language.remembering import WORDS_KEPT, remembered
 from harness.language.sentences import NUMBERED, stem, words
 
 _SYNONYMS = """
@@ -146,6 +148,7 @@ class Term:
     statement: int
 
 
+@lru_cache(maxsize=WORDS_KEPT)
 def root(word: str) -> str:
     """One form for a word's inflections. Unlike `stem`, it never takes two long words for one."""
     return stem(re.sub(r"(?<=\w{5})(?:ly|(?<=t)ions?)$", "", word), longest=40)
@@ -155,6 +158,7 @@ _SYNONYM_OF = {root(word): root(group[0]) for group in SYNONYMS for word in grou
 _VAGUE = {root(word) for word in _VAGUE_WORDS.split()}
 
 
+@lru_cache(maxsize=WORDS_KEPT)
 def name_of(word: str) -> str:
     return _SYNONYM_OF.get(root(word), root(word))
 
@@ -165,6 +169,7 @@ def told_apart(text: str) -> set[str]:
     return {name for name, count in names.items() if name and count > 1}
 
 
+@remembered
 def plainly(text: str) -> str:
     """In the active voice, and with one wording for each common phrase."""
     text = NUMBERED.sub("; then ", text.replace("’", "'").replace("`", "").replace("**", "")).removeprefix("; then ")

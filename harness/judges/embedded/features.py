@@ -4,13 +4,15 @@ import json
 import math
 import re
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
+from operator import mul
 from pathlib import Path
 
 from harness.language.deixis import find_deixis
+from harness.language.remembering import WORDS_KEPT
 from harness.language.sentences import NUMBERED, STOP_WORDS, is_order, is_past, sentences, stem
-from harness.search.embedding import Embedder
+from harness.search.embedding import DIMENSIONS, Embedder
 
 Features = dict[str, float]
 RULE_AND_CAUSE = re.compile(
@@ -21,6 +23,7 @@ RULE_AND_CAUSE = re.compile(
 _TOKEN = re.compile(r"`[^`\n]+`|[\u3040-\u30ff\u4e00-\u9fff]|\w+(?:['./-]\w+)*|[,;:.?!()#→]")
 _MORE_GRAMMAR = "not no never always only unless until before after without now today need needs don't doesn't"
 _GRAMMAR = STOP_WORDS | set(_MORE_GRAMMAR.split()) | set(",;:.?!")
+_DIMENSIONS = [f"v:{index}" for index in range(DIMENSIONS)]
 WEIGHTS = Path(__file__).with_name("weights")
 WEIGHT_UNIT = 100  # weights are stored as whole hundredths
 
@@ -176,12 +179,14 @@ def _is_timeless(sentence: str) -> bool:
     return len(sentence.split()) > 4 and not (told or is_past(sentence.split()[0]) or find_deixis(sentence))
 
 
+@lru_cache(maxsize=WORDS_KEPT)
 def _token(token: str) -> str:
     if token[0] == "`" or re.search(r"\w[_./]\D|^[A-Z]{4,}$", token):
         return "CODE"
     return "0" if token[0].isdigit() else token.lower()
 
 
+@lru_cache(maxsize=WORDS_KEPT)
 def _shape(token: str) -> str:
     """A rough part of speech. Shapes carry over between trades where words do not."""
     word = _token(token)
@@ -203,10 +208,10 @@ class Linear:
     weights: dict[str, list[int]]
 
     def probabilities(self, features: Features) -> dict[str, float]:
-        scores = [float(bias) for bias in self.bias]
-        for name, value in features.items():
-            for index, weight in enumerate(self.weights.get(name, ())):
-                scores[index] += value * weight
+        known = list(filter(self.weights.__contains__, features))
+        values = [1.0, *map(features.__getitem__, known)]
+        by_class = zip(self.bias, *map(self.weights.__getitem__, known), strict=True)
+        scores = [sum(map(mul, values, weights)) for weights in by_class]
         top = max(scores)
         odds = [math.exp((score - top) / WEIGHT_UNIT) for score in scores]
         return {name: share / sum(odds) for name, share in zip(self.classes, odds, strict=True)}
@@ -237,7 +242,7 @@ def load_models(embedder: Embedder | None) -> Models:
 def vector_features(text: str, embedder: Embedder | None) -> Features:
     if embedder is None:
         return {}
-    return {f"v:{index}": value for index, value in enumerate(embedder.embed([text])[0].tolist())}
+    return dict(zip(_DIMENSIONS, embedder.embed([text])[0].tolist(), strict=True))
 
 
 @cache

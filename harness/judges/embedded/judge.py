@@ -11,7 +11,7 @@ from harness.judges.embedded.claims import refinement, separate_claims, step_cor
 from harness.judges.embedded.draft import OWN_TASTE, Draft, draft, is_users_wish
 from harness.judges.embedded.features import Models, load_models
 from harness.judges.embedded.hunches import proof_in, without_doubt
-from harness.judges.embedded.relation import Bearing, about_different_things, closest, relate, relate_either
+from harness.judges.embedded.relation import Bearing, about_different_things, agrees, closest, relate_either
 from harness.judges.protocol import Case, Judgement, Neighbour, NeighbourType, Request
 from harness.judges.verdicts import Category, Verdict
 from harness.language.sentences import content_stems, words
@@ -205,7 +205,7 @@ class _Claim:
         if own.fate == Action.DROP or (own.fate == Action.HOLD and not own.is_hunch):
             return self._plain(own.fate, own.reason)
         claim = without_doubt(self.text) if own.is_hunch else own.body
-        agreeing = [near for near in held if relate(without_doubt(near.text), claim, self.models).agrees]
+        agreeing = [near for near in held if agrees(without_doubt(near.text), claim, self.models)]
         if own.fate == Action.PROMOTE:
             return self._entry(Action.PROMOTE, own, own.reason, confirms=[near.id for near in agreeing])
         proof = proof_in(self.case.evidence, claim)

@@ -12,8 +12,9 @@ from typing import Literal
 from harness.base.text import fold
 from harness.judges.embedded.comparison import CHANGE, pair_features, share, trades_places, values
 from harness.judges.embedded.features import Features, Models
+from harness.language.remembering import remembered
 from harness.language.sameness import restates
-from harness.language.sentences import STOP_WORDS, content_stems, is_order, sentences, words
+from harness.language.sentences import NUMBERED, STOP_WORDS, content_stems, is_order, sentences, words
 from harness.language.terms import name_of
 from harness.language.titles import title_of
 from harness.search.embedding import Embedder
@@ -51,6 +52,7 @@ _VERB = re.compile(r"is|are|was|were|has|have|does|do|must|may|can|cannot|should
 _IDENTIFIER = re.compile(r"[`/_]|[A-Za-z]-?\d|\w\.[a-z]")
 _FORBIDS = re.compile(r"(?i)(?:never|do not|don['’]t) ")
 _SCOPES = ("for", "in", "on", "of", "when")
+_folded, _title = remembered(fold), remembered(title_of)
 
 
 @dataclass(frozen=True)
@@ -65,9 +67,7 @@ class Bearing:
 
 def relate(existing: str, note: str, models: Models) -> Bearing:
     """`unsure` means related, or perhaps so, in a way that is not safe to act on."""
-    if fold(existing) == fold(note):
-        return Bearing("duplicate", 1.0, agrees=True)
-    if restates(existing, note) and not trades_places(existing, note):
+    if _repeats(existing, note):
         return Bearing("duplicate", 1.0, agrees=True)
     if about_different_things(existing, note):
         return Bearing("unrelated", 0.0)
@@ -76,12 +76,23 @@ def relate(existing: str, note: str, models: Models) -> Bearing:
     features = pair_features(existing, note, models.embedder)
     chances = models.pairs.probabilities(features)
     relation = _decide(chances, features)
-    agrees = features["old_covered"] >= SAME_MATTER and not any(features[name] for name in _CONFLICTS)
-    if relation == "unsure" and agrees and _only_adds(existing, note, features) and chances["contradicts"] < 0.5:
+    is_in_line = features["old_covered"] >= SAME_MATTER and not any(features[name] for name in _CONFLICTS)
+    if relation == "unsure" and is_in_line and _only_adds(existing, note, features) and chances["contradicts"] < 0.5:
         relation = "refines"
-    agrees = relation == "refines" or (agrees and chances["duplicate"] + chances["refines"] > 0.85)
+    is_in_line = relation == "refines" or (is_in_line and chances["duplicate"] + chances["refines"] > 0.85)
     corrects = features["subject_kept"] > 0.5 and bool(features["announces_change"] or _only_value_changed(features))
-    return Bearing(relation, max(1 - chances["unrelated"], 0.5 * _is_variant(features)), agrees, corrects)
+    return Bearing(relation, max(1 - chances["unrelated"], 0.5 * _is_variant(features)), is_in_line, corrects)
+
+
+def agrees(existing: str, note: str, models: Models) -> bool:
+    """As `relate` has it, without asking the model about a pair whose words already rule that out."""
+    old, new = (content_stems(NUMBERED.sub("", text)) for text in (existing, note))
+    may_agree = max(len(existing), len(note)) <= LONGEST_COMPARED and share(old, new) >= SAME_MATTER
+    return relate(existing, note, models).agrees if may_agree else _repeats(existing, note)
+
+
+def _repeats(existing: str, note: str) -> bool:
+    return _folded(existing) == _folded(note) or (restates(existing, note) and not trades_places(existing, note))
 
 
 def relate_either(existing: str, note: str, claim: str, models: Models) -> Bearing:
@@ -116,8 +127,8 @@ def _relate_long(existing: str, note: str, models: Models) -> Bearing:
     old, new = (sentences(text)[:40] if len(text) > LONGEST_COMPARED else [text] for text in (existing, note))
     # Details recur in any two notes on one system, so one of each pair has to be what its text is about.
     pairs = [
-        *((part, title_of(note) if len(new) > 1 else note) for part in old),
-        *((title_of(existing), n) for n in new),
+        *((part, _title(note) if len(new) > 1 else note) for part in old),
+        *((_title(existing), n) for n in new),
     ]
     pair = max(pairs, key=lambda pair: _overlap(*pair))
     if _overlap(*pair) < SAME_MATTER:
@@ -172,10 +183,11 @@ def _decide(chances: dict[str, float], features: Features) -> Relation:
 
 
 def about_different_things(existing: str, note: str) -> bool:
-    old, new = (_TOKEN.findall(text)[:_MOST_TOKENS] for text in (existing, note))
-    matcher = SequenceMatcher(
-        None, [name_of(each.lower()) for each in old], [name_of(each.lower()) for each in new], False
-    )
+    (old, old_names), (new, new_names) = _tokens(existing), _tokens(note)
+    # No alignment can match more than this, and to find one is slow.
+    if 2 * sum(map(set(new_names).__contains__, old_names)) < _SAME_SHAPE * (len(old) + len(new)):
+        return False
+    matcher = SequenceMatcher(None, old_names, new_names, False)
     if matcher.ratio() < _SAME_SHAPE or len(CHANGE.findall(note)) > len(CHANGE.findall(existing)):
         return False
     changes = [change for change in matcher.get_opcodes() if change[0] != "equal"]
@@ -192,7 +204,7 @@ def about_different_things(existing: str, note: str) -> bool:
         is_value = not is_named and bool(values(" ".join(was)))
         if is_value and (not i or old[i - 1].lower() in STOP_WORDS):
             continue  # "Shard 3" names a thing, and "about 40%" does not.
-        is_object = i == changes[0][1] and old[i - 1 : i] == ["the"] and j < first_end
+        is_object = i == changes[0][1] and old[i - 1 : i] == ("the",) and j < first_end
         if not is_value and (j <= scope_end or (is_object and _FORBIDS.match(existing))):
             return True  # A rule for another case, or the same ban on one more thing: both can hold.
         if j <= verb:
@@ -205,7 +217,14 @@ def about_different_things(existing: str, note: str) -> bool:
     return False
 
 
-def _first_verb(tokens: list[str]) -> int:
+@remembered
+def _tokens(text: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """As written, and by name."""
+    tokens = tuple(_TOKEN.findall(text)[:_MOST_TOKENS])
+    return tokens, tuple(name_of(each.lower()) for each in tokens)
+
+
+def _first_verb(tokens: tuple[str, ...]) -> int:
     """Where the subject ends. A plural noun looks like a verb, and gives itself away by the verb that follows it."""
     verbs = [place for place, token in enumerate(tokens[:9]) if place and _VERB.fullmatch(token)]
     return next((place for place in verbs if place + 1 not in verbs), 0)
