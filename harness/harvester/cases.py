@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 
 from harness.base.bundled import load_prompt
 from harness.base.errors import NotFoundError, UnreadableError
@@ -14,10 +14,11 @@ from harness.base.secret_rules import secrets_by_rules
 from harness.base.secrets import REDACTED, find_secrets, password_like, redact
 from harness.base.text import first_sentence, fold, shorten
 from harness.formats.entry import Entry, Scope, is_entry_path
+from harness.formats.interface import parse_entry
 from harness.formats.places import Place
 from harness.harvester.linked import Links
 from harness.harvester.privacy import Borrowed
-from harness.harvester.stage_types import MAX_SHOWN, SCREEN, Judged, Screened, shown_text
+from harness.harvester.stage_types import MAX_SHOWN, SCREEN, Judged, Screened, redacted, shown_text
 from harness.harvester.trust import was_told
 from harness.instance.evidence import Evidence, evidence_for, excerpt
 from harness.instance.instance import Instance
@@ -47,6 +48,7 @@ _ONLY_HEADINGS = re.compile(r"(?:\s*#{1,6}(?:[ \t]+\S+){0,2}[ \t]*(?:\n|\Z))+")
 
 _ENTRIES, _OTHERS = 5, 3
 _MOST_HELD = 1000
+_MOST_REMEMBERED = 2000
 # Only the newest notes are searched, so that a harvest does not slow down as a workspace ages.
 _MOST_NOTES = 2000
 
@@ -89,6 +91,7 @@ class Screen:
         self._searched: set[str] = set()
         self._instances: set[str] = set()
         self._served: dict[str, frozenset[str]] = {}
+        self._cleaned: dict[str, tuple[int, str]] = {}
         self.borrowed = Borrowed()
         self._values_read = cache(values_read)
         self._with_root = cache(Project.with_root)
@@ -102,6 +105,14 @@ class Screen:
         evidence = evidence_for(note)
         self._search([*(line.text for line in evidence.window), *evidence.hearsay])
         return evidence
+
+    def text_of(self, note: Note) -> str:
+        """As `prepare` has it. It is cleaned again only once more secrets are known."""
+        known, text = self._cleaned.get(note.id, (-1, ""))
+        if known != len(self._secrets):
+            self.look_around(note)
+            _, text = self._cleaned[note.id] = len(self._secrets), redact(note.text, self._secrets)
+        return text
 
     def _search(self, texts: Iterable[str]) -> None:
         new = set(texts) - self._searched
@@ -166,6 +177,8 @@ class Neighbourhood:
         self.soul = soul
         self.index = index
         self.links = Links(soul, screen.borrowed)
+        # The same entries and held notes are near one note after another.
+        self._parsed = lru_cache(_MOST_REMEMBERED)(parse_entry)
         self._recurrence = _Recurrence(soul)
         self.rejections = {rejection.id: rejection for rejection in rejections(soul)}
         self._absorbed = absorbed_wording(soul)
@@ -200,6 +213,11 @@ class Neighbourhood:
             self._held.add(note.id, note.text)
         self.held[note.id] = (note, reason)
 
+    def expect(self, items: Iterable[Screened]) -> None:
+        """Their vectors are made on another core meanwhile."""
+        if embedder := load_embedder(download=False):
+            embedder.expect(item.case.text for item in items)
+
     def attach(self, item: Screened) -> Screened:
         case = item.case
         paths = [hit.path for hit in self.index.neighbours(case.text, case.project, _ENTRIES)]
@@ -226,7 +244,7 @@ class Neighbourhood:
 
     def entry(self, path: str) -> Entry | None:
         try:
-            return self.soul.entry(path) if is_entry_path(path) else self.links.entry(path)
+            return self._parsed(path, self.soul.read(path)) if is_entry_path(path) else self.links.entry(path)
         except (NotFoundError, UnreadableError):
             return None
 
@@ -278,7 +296,7 @@ class Neighbourhood:
             Neighbour(
                 f"held:{note.id}",
                 NeighbourType.HELD,
-                first_sentence(text := self.screen.prepare(note).case.text, 70),
+                first_sentence(text := self.screen.text_of(note), 70),
                 shorten(text, MAX_SHOWN),
                 reason=reason,
                 independent=are_independent(note.instance, item.note.instance),
@@ -334,7 +352,7 @@ def _of_entry(name: str, entry: Entry, item: Screened) -> Neighbour:
     return Neighbour(
         name,
         NeighbourType.ENTRY,
-        redact(entry.title),
+        redacted(entry.title),
         shown_text(entry),
         entry.kind,
         served=was_told(item, entry),

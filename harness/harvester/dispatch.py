@@ -89,6 +89,8 @@ class Dispatcher:
     def _launch(self, waiting: deque[list[Screened]], flying: _Flying) -> bool:
         """Starts what may be started, and says whether anything is in flight."""
         if waiting and self._pacing.may_start(len(flying)):
+            for batch in islice(waiting, self._pacing.parallel + 1):
+                self._docket.expect(batch)
             self._docket.refresh_neighbours()
         while waiting and self._pacing.may_start(len(flying)):
             batch = waiting.popleft()

@@ -51,6 +51,7 @@ def run_stages(
             request=sections.request,
             is_open=backlog.is_open,
             # 3. Neighbours: attached as each request leaves, so that it sees the commits before it.
+            expect=near.expect,
             attach_neighbours=near.attach,
             refresh_neighbours=near.refresh,
             # The gate's first pass: what it would refuse goes back to the judge, once, for repair.

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple, Protocol
 
 from harness.base.errors import ConflictError
 from harness.base.project import Project
-from harness.base.secrets import password_like, redact
+from harness.base.secrets import environment_secrets, password_like, redact
 from harness.base.text import shorten
 from harness.formats.entry import Entry
 from harness.formats.remedy import Remedy
@@ -171,6 +172,8 @@ class Docket:
     settled: list[Judged]
     # All of a request but its notes.
     request: Callable[[], Request]
+    # Told of the notes whose neighbours will be asked for next.
+    expect: Callable[[Iterable[Screened]], None]
     attach_neighbours: Callable[[Screened], Screened]
     refresh_neighbours: Callable[[], None]
     objections: Callable[[Sequence[Judged]], list[Objection]]
@@ -201,4 +204,12 @@ class Surroundings(Protocol):
 
 
 def shown_text(entry: Entry) -> str:
-    return shorten(redact(entry.claim), MAX_SHOWN)
+    return shorten(redacted(entry.claim), MAX_SHOWN)
+
+
+def redacted(text: str) -> str:
+    """For an entry's words, which are shown beside many notes."""
+    return _redacted(text, environment_secrets())
+
+
+_redacted = lru_cache(maxsize=2048)(redact)

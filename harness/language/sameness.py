@@ -54,13 +54,13 @@ def verbatim(text: str) -> str:
 
 
 def restates(existing: str, note: str) -> bool:
-    if max(len(existing), len(note)) > LONGEST or _has_new_code(existing, note):
+    if max(len(existing), len(note)) > LONGEST:
+        return False
+    # Their words settle nearly every pair, at little cost.
+    if not set(_vocabulary(existing)[0]).issuperset(_vocabulary(note)[1]) or _has_new_code(existing, note):
         return False
     says_first = bool(re.search(r"\bfirst\b", note, re.I))
     existing, note = plainly(existing), plainly(note)
-    # This settles nearly every pair, at little cost.
-    if not set(_vocabulary(existing)[0]).issuperset(_vocabulary(note)[1]):
-        return False
     apart = told_apart(existing)
     old, new = terms_of(existing, apart), terms_of(note, apart)
     known = _names(old)
@@ -86,7 +86,7 @@ def restates(existing: str, note: str) -> bool:
 @remembered
 def _vocabulary(text: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The names of its terms, and of those that are not vague."""
-    terms = terms_of(text, set())
+    terms = terms_of(plainly(text), set())
     return tuple(_names(terms)), tuple({term.name for term in terms if not term.vague})
 
 

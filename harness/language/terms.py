@@ -8,7 +8,7 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
 
-from harness.language.remembering import WORDS_KEPT, remembered
+from harness.language.remembering import WORDS_KEPT
 from harness.language.sentences import NUMBERED, stem, words
 
 _SYNONYMS = """
@@ -169,7 +169,6 @@ def told_apart(text: str) -> set[str]:
     return {name for name, count in names.items() if name and count > 1}
 
 
-@remembered
 def plainly(text: str) -> str:
     """In the active voice, and with one wording for each common phrase."""
     text = NUMBERED.sub("; then ", text.replace("’", "'").replace("`", "").replace("**", "")).removeprefix("; then ")

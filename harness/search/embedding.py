@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any
 from harness.base.embedding_choice import BUILT_IN_MODEL, Source, chosen
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     import numpy as np
     from numpy.typing import NDArray
 
@@ -25,6 +27,7 @@ _PACKAGES = ("numpy", "onnxruntime", "tokenizers", "huggingface_hub")
 _MAX_TOKENS = 256
 _MAX_CHARACTERS = 4000
 _CACHED_TEXTS = 2048
+_CACHED_PIECES = 15_000  # 23 MB
 _PROBE_SECONDS = 3
 _NOT_DOWNLOADED = f"the model {MODEL} has not been downloaded yet"
 
@@ -34,48 +37,96 @@ class Embedder:
 
     def __init__(self, tokenizer_file: str, model_file: str) -> None:
         _switch_telemetry_off()
+        # Or the threads of numpy's matrix library spin after each product, on the cores that the model needs.
+        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
         import onnxruntime
 
         # For a program of which we are a part, and which imported it before us.
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
-        # One short text gains little from more threads; `embed` spreads many texts over the cores instead.
+        # One short text gains little from more threads; many texts are spread over the cores instead.
         options.intra_op_num_threads = 1
         self._session = onnxruntime.InferenceSession(model_file, options, providers=["CPUExecutionProvider"])
         self._token_ids = _load_tokenizer(tokenizer_file)
         self._vector = lru_cache(maxsize=_CACHED_TEXTS)(self._compute_vector)
+        # By word pieces, least recently used first. One text is a query, then a claim to judge, then an entry.
+        self._readings: dict[tuple[int, ...], _Reading] = {}
+        self._pieces = 0
+        self._lock = threading.Lock()
+        self._pool: Executor | None = None
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         """One row a text. Texts run singly, because an int8 model scales its activations by the whole batch."""
         import numpy as np
 
-        clipped = [text[:_MAX_CHARACTERS] for text in texts]
-        if len(clipped) < 8:
-            rows = [self._vector(text) for text in clipped]
-        else:
-            from concurrent.futures import ThreadPoolExecutor
-
-            with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
-                rows = list(pool.map(self._vector, clipped))
+        rows = [self._vector(text[:_MAX_CHARACTERS]) for text in texts]
         return np.array(rows, dtype=np.float32).reshape(len(rows), DIMENSIONS)
+
+    def embed_new(self, texts: Sequence[str]) -> Vectors:
+        """The same on every core, for many texts that it has not seen."""
+        import numpy as np
+
+        rows = list(self._workers().map(self._vector, (text[:_MAX_CHARACTERS] for text in texts)))
+        return np.array(rows, dtype=np.float32).reshape(len(rows), DIMENSIONS)
+
+    def expect(self, texts: Iterable[str]) -> None:
+        """Starts on texts that will soon be asked for, as many as can be kept. The model needs no interpreter lock."""
+        room = _CACHED_PIECES // 3
+        for text in texts:
+            reading = self._reading(text)
+            if reading.states is None:
+                self._workers().submit(reading.get)
+                if (room := room - len(reading.ids)) < 0:
+                    return
 
     def token_vectors(self, text: str) -> Vectors:
         """One row a word piece, in context and not normalised, between the opening and closing markers."""
-        import numpy as np
+        return self._reading(text).get()
 
-        ids = self._token_ids(text[:_MAX_CHARACTERS].encode(errors="replace").decode())
+    def _reading(self, text: str) -> _Reading:
+        ids = tuple(self._token_ids(text[:_MAX_CHARACTERS].encode(errors="replace").decode()))
         if len(ids) > _MAX_TOKENS:
-            ids = [*ids[: _MAX_TOKENS - 1], ids[-1]]
-        row = np.array([ids], dtype=np.int64)
-        inputs = {"input_ids": row, "attention_mask": np.ones_like(row), "token_type_ids": np.zeros_like(row)}
-        states: Vectors = self._session.run(None, inputs)[0][0]
-        return states
+            ids = (*ids[: _MAX_TOKENS - 1], ids[-1])
+        with self._lock:
+            self._pieces += 0 if ids in self._readings else len(ids)
+            reading = self._readings[ids] = self._readings.pop(ids, None) or _Reading(self._session, ids)
+            while self._pieces > _CACHED_PIECES:
+                self._pieces -= len(self._readings.pop(next(iter(self._readings))).ids)
+        return reading
+
+    def _workers(self) -> Executor:
+        from concurrent.futures import ThreadPoolExecutor
+
+        with self._lock:
+            self._pool = self._pool or ThreadPoolExecutor(min(8, os.cpu_count() or 1))
+            return self._pool
 
     def _compute_vector(self, text: str) -> Vectors:
         mean = self.token_vectors(text).mean(axis=0)
         unit: Vectors = mean / max(float(mean @ mean) ** 0.5, 1e-9)
         return unit
+
+
+class _Reading:
+    """One run of the model, made by whichever thread asks first."""
+
+    def __init__(self, session: Any, ids: tuple[int, ...]) -> None:
+        import numpy as np
+
+        self.ids = ids
+        self.states: Vectors | None = None
+        self._session = session
+        self._lock = threading.Lock()
+        row = np.array([ids], dtype=np.int64)
+        self._inputs = {"input_ids": row, "attention_mask": np.ones_like(row), "token_type_ids": np.zeros_like(row)}
+
+    def get(self) -> Vectors:
+        with self._lock:
+            if self.states is None:
+                self.states = self._session.run(None, self._inputs)[0][0]
+                self.states.flags.writeable = False
+            return self.states
 
 
 class _Loader:

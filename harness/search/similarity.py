@@ -101,6 +101,7 @@ class Pool:
                 grown[:done] = self._vectors[:done]
             self._vectors = grown
         if self._unembedded:
-            self._vectors[done:total] = embedder.embed(self._unembedded)
+            embed = embedder.embed if len(self._unembedded) < 8 else embedder.embed_new
+            self._vectors[done:total] = embed(self._unembedded)
             self._unembedded = []
         return self._vectors[:total]

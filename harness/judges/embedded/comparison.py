@@ -110,8 +110,11 @@ def _differences(existing: str, note: str) -> Features:
 
 def _meaning(existing: str, note: str, embedder: Embedder) -> Features:
     """The cosine of the two texts, and how well each word piece finds a partner in the other."""
+    import numpy as np
+
     old, new = embedder.embed([existing, note])
-    partners = _unit_pieces(existing, embedder) @ _unit_pieces(note, embedder).T
+    # Unlike `@`, this waits for no other thread.
+    partners = np.einsum("od,nd->on", _unit_pieces(existing, embedder), _unit_pieces(note, embedder))
     features = {"cosine": float(old @ new), "cosine_low": 3 * max(0.0, 0.4 - float(old @ new))}
     for side, best in (("old", partners.max(axis=1)), ("new", partners.max(axis=0))):
         ranked = sorted(best.tolist())

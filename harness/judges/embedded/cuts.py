@@ -9,8 +9,17 @@ from harness.formats.note_lines import unbolded
 from harness.formats.places import topic_of
 from harness.judges.embedded.features import Models
 from harness.judges.embedded.hunches import open_doubt
-from harness.judges.embedded.story import after_discovery, cut_story, identifiers, only_recounts, recounts
+from harness.judges.embedded.story import (
+    after_discovery,
+    clauses,
+    cut_story,
+    identifiers,
+    impersonal,
+    only_recounts,
+    recounts,
+)
 from harness.language.deixis import WEEKDAYS, deixis_spans, find_deixis, mask_literals, relative_time_spans
+from harness.language.remembering import remembered
 from harness.language.sentences import (
     FENCED,
     LIST_MARKER,
@@ -97,8 +106,19 @@ def pieces_of(text: str) -> list[_Sentence]:
     return pieces
 
 
+def clauses_weighed(text: str) -> list[str]:
+    """What the model of story will read, if the text has its story cut."""
+    prose = (piece.text for piece in _pieces(_without_label(_without_links(text))) if not piece.is_code)
+    return [impersonal(clause.text) for sentence in prose for clause in clauses(sentence)]
+
+
+@remembered
+def _pieces(text: str) -> tuple[_Sentence, ...]:
+    return tuple(pieces_of(text))
+
+
 def _without_story(text: str, day: date | None, models: Models, dated: bool) -> str:
-    pieces = pieces_of(text)
+    pieces = _pieces(text)
     prose = [piece.text for piece in pieces if not piece.is_code]
     cuts = [cut_story(prose, which, models) for which in range(len(prose))]
     if any(cut.doubt > MAX_STORY_DOUBT and not identifiers(cut.text) for cut in cuts):

@@ -8,13 +8,14 @@ from typing import Any, Literal, cast, get_args
 from harness.instance.capture import QUOTE_MARK
 from harness.judges.actions import Action
 from harness.judges.embedded.claims import refinement, separate_claims, step_correction, without_heading
-from harness.judges.embedded.draft import OWN_TASTE, Draft, draft, is_users_wish
+from harness.judges.embedded.cuts import clauses_weighed
+from harness.judges.embedded.draft import LONGEST_CLAIM, OWN_TASTE, Draft, draft, is_users_wish
 from harness.judges.embedded.features import Models, load_models
 from harness.judges.embedded.hunches import proof_in, without_doubt
 from harness.judges.embedded.relation import Bearing, about_different_things, agrees, closest, relate_either
 from harness.judges.protocol import Case, Judgement, Neighbour, NeighbourType, Request
 from harness.judges.verdicts import Category, Verdict
-from harness.language.sentences import content_stems, words
+from harness.language.sentences import NUMBERED, content_stems, words
 from harness.providers.messages import Usage
 from harness.search.embedding import load_embedder
 
@@ -49,11 +50,12 @@ class EmbeddedJudge:
 
     def judge(self, request: Request) -> Judgement:
         models = load_models(load_embedder())
+        if models.embedder:
+            models.embedder.expect(text for case in request.cases for text in _likely_read(case))
         batch = _Batch()
         judgement = Judgement()
         for case in request.cases:
-            claimed = case.text.partition(QUOTE_MARK)[0] if case.origin == "reflector" else case.text
-            heading, text = without_heading(claimed)
+            heading, text = _heading_and_text(case)
             # A file's notes were parted by its layout, which knows better.
             parts = [text] if case.about or case.place else separate_claims(text, models)
             for part in parts:
@@ -65,6 +67,17 @@ class EmbeddedJudge:
                 if case.place and verdict.body:
                     self._filed[verdict.body] = case
         return judgement
+
+
+def _heading_and_text(case: Case) -> tuple[str, str]:
+    return without_heading(case.text.partition(QUOTE_MARK)[0] if case.origin == "reflector" else case.text)
+
+
+def _likely_read(case: Case) -> list[str]:
+    """By the embedder. A wrong guess costs only time."""
+    text = _heading_and_text(case)[1]
+    is_cut = not (case.place or NUMBERED.search(text) or len(text) > LONGEST_CLAIM)
+    return [text, *(clauses_weighed(text) if is_cut else ())]
 
 
 class _Batch:
@@ -86,14 +99,10 @@ class _Batch:
             self._earlier.append((case, Neighbour(f"held:{case.id}", NeighbourType.HELD, "", text)))
 
     def twins(self, case: Case, text: str, models: Models) -> list[Neighbour]:
-        others = [
-            replace(twin, independent=case.is_independent_of(earlier))
-            for earlier, twin in self._earlier
-            if earlier.id != case.id and _same_project(earlier, case)
-        ]
-        return [
-            others[index] for index in closest(text, [twin.text for twin in others], TWINS_COMPARED, models.embedder)
-        ]
+        others = [each for each in self._earlier if each[0].id != case.id and _same_project(each[0], case)]
+        nearest = closest(text, [twin.text for _, twin in others], TWINS_COMPARED, models.embedder)
+        chosen = (others[index] for index in nearest)
+        return [replace(twin, independent=case.is_independent_of(earlier)) for earlier, twin in chosen]
 
 
 def _bare(neighbour: Neighbour) -> Neighbour:

@@ -88,13 +88,15 @@ def identifiers(text: str) -> list[str]:
     return [name for name in _IDENTIFIER.findall(text) if not find_deixis(f"on {name}")]
 
 
+def impersonal(text: str) -> str:
+    """A claim says "our resolver" as often as "the resolver"."""
+    return re.sub(r"\b[Oo]ur\b", "the", text)
+
+
 def clause_features(parts: list[str], which: int, clause: Clause, embedder: Embedder | None) -> Features:
     """The clause's own features, and its place among the note's sentences `parts`."""
     sentence = parts[which]
-    # "Our resolver" is as often in a claim as "the resolver" is.
-    before, text, after = (
-        re.sub(r"\b[Oo]ur\b", "the", part) for part in (sentence[: clause.start], clause.text, sentence[clause.end :])
-    )
+    before, text, after = map(impersonal, (sentence[: clause.start], clause.text, sentence[clause.end :]))
     place = {
         "opens_note": which == 0 and not before,
         "first_of_several": which == 0 and len(parts) > 1,
