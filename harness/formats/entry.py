@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import date
 from enum import StrEnum
@@ -45,6 +46,7 @@ SECTION_FOR_KIND: dict[str, str] = {
 }
 RESERVED_NAMES = ("index.md", "log.md")
 NOTE_RESOURCE = "soul://note/"
+MOST_CUES, LONGEST_CUE = 8, 200
 
 _WITHDRAWN = frozenset(Withdrawal)
 
@@ -92,6 +94,12 @@ def reach_of(owner: Project | None) -> str:
 
 def as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value in (None, "") else [value]
+
+
+def bounded_cues(cues: Iterable[Any]) -> list[str]:
+    # Unquoted, `Error: no space` is a mapping to YAML.
+    texts = (" ".join(f"{k}: {v}" for k, v in cue.items()) if isinstance(cue, dict) else cue for cue in cues)
+    return list(dict.fromkeys(filter(None, (one_line(str(text or ""), LONGEST_CUE) for text in texts))))[:MOST_CUES]
 
 
 @dataclass(frozen=True)
@@ -154,6 +162,11 @@ class Entry:
     @property
     def tags(self) -> list[str]:
         return [str(tag) for tag in self.items("tags") if tag]
+
+    @property
+    def cues(self) -> list[str]:
+        """Symptoms and questions under which it is to be found. They are searched, and never served."""
+        return bounded_cues(self.items("cues"))
 
     @property
     def category(self) -> str:

@@ -8,8 +8,8 @@ from harness.formats.entry import Entry, withdraws
 
 KNOWN = frozenset(
     """
-    type name title description tags category status scope pinned project stale_after as_of timestamp anchors remedy
-    related supersedes sources generated verified metadata
+    type name title description tags cues category status scope pinned project stale_after as_of timestamp anchors
+    remedy related supersedes sources generated verified metadata
     """.split()  # noqa: SIM905
 )
 _INNER = {"metadata": KNOWN - {"metadata"}, "project": frozenset(("remote", "root", "path"))}

@@ -12,7 +12,7 @@ from harness.formats.keys import read_entry
 MAX_DESCRIPTION = 1024
 
 _TEXT_FIELDS = ("title", "scope", "category", "stale_after", "pinned")
-_STRUCTURED_FIELDS = ("tags", "project", "generated", "sources", "verified", "anchors", "related")
+_STRUCTURED_FIELDS = ("tags", "cues", "project", "generated", "sources", "verified", "anchors", "related")
 _OUR_FIELDS = _TEXT_FIELDS + _STRUCTURED_FIELDS
 
 

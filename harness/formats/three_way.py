@@ -11,7 +11,7 @@ from typing import Any
 from harness.base.errors import ConflictError
 from harness.formats.entry import Entry, as_list
 
-_SETS = ("sources", "tags", "verified", "anchors", "supersedes")
+_SETS = ("sources", "tags", "cues", "verified", "anchors", "supersedes")
 # Where both sides moved one of these dates, the later stands.
 _DATES = ("as_of", "stale_after")
 
@@ -37,7 +37,7 @@ def merge_entries(base: Entry, ours: Entry, theirs: Entry) -> Entry:
 def with_gains(heir: Entry, seen: Entry, now: Entry) -> Entry:
     """`heir` was made from `seen`, which has since become `now`. It takes over what that has gained."""
     gains: dict[str, Any] = {}
-    for key in ("sources", "tags", "anchors"):
+    for key in ("sources", "tags", "cues", "anchors"):
         if new := [item for item in now.items(key) if item not in seen.items(key) and item not in heir.items(key)]:
             gains[key] = [*heir.items(key), *new]
     for key in _DATES:

@@ -40,6 +40,7 @@ class Verdict(BaseModel):
     scope: Literal["project", "global"] | None = None
     category: Category | None = None
     tags: list[str] = Field(default=[], description="Up to five.")
+    cues: list[str] = Field(default=[], description="Symptoms and questions that should find the entry.")
     anchors: list[str] = Field(default=[], description="Paths relative to the project.")
     stale_after: str = Field(default="", description="YYYY-MM-DD")
     section: Section | None = None
