@@ -90,8 +90,10 @@ def is_exported(folder: Path, soul: Soul) -> bool:
 def _changes(source: Path, with_powers: bool) -> dict[str, str]:
     """The files that a copy has in other words. Each host knows only its own mark for a manual skill."""
     text, entry = _read(source)
-    powers = () if with_powers else tuple(map(plain_key, skill_keys.POWERS))
-    fields = {key: value for key, value in entry.fields.items() if plain_key(str(key)) not in powers}
+    withheld = ("cues", *(() if with_powers else map(plain_key, skill_keys.POWERS)))
+    fields = {key: value for key, value in entry.fields.items() if plain_key(str(key)) not in withheld}
+    if isinstance(inner := fields.get("metadata"), dict):
+        fields["metadata"] = {key: value for key, value in inner.items() if plain_key(str(key)) != "cues"}
     changes = {}
     if skill_keys.is_manual(entry, source):
         if str(fields.get(skill_keys.MANUAL)).lower() != "true":

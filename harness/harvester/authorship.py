@@ -8,11 +8,12 @@ from datetime import timedelta
 
 from harness.base import clock
 from harness.base.text import first_sentence, fold, one_line
-from harness.formats.entry import CATEGORIES, NOTE_RESOURCE, Entry, EntryKind, Scope, is_skill_path
+from harness.formats.entry import CATEGORIES, NOTE_RESOURCE, Entry, EntryKind, Scope, bounded_cues, is_skill_path
 from harness.judges.actions import Action
 from harness.judges.protocol import Case
 from harness.judges.verdicts import Verdict
 from harness.language import titles
+from harness.search.words import terms
 from harness.soul.anchors import anchors_for
 
 STATE_LIFETIME = timedelta(days=90)
@@ -56,6 +57,7 @@ def new_entry(path: str, verdict: Verdict, author: Author, *, replacing: Entry |
         title=title_of(verdict),
         description=one_line(verdict.description) or first_sentence(verdict.body),
         tags=_tags(verdict.tags),
+        cues=bounded_cues(verdict.cues) or (cues_after_edit(replacing, verdict.body) if replacing else None),
         scope=replacing.scope if replacing else "project" if project else "global",
         project=project.as_dict() if project else None,
         category=verdict.category or suggested or _CATEGORY_FOR_KIND.get(kind, "technical"),
@@ -66,7 +68,7 @@ def new_entry(path: str, verdict: Verdict, author: Author, *, replacing: Entry |
 
 
 def revised(target: Entry, verdict: Verdict, author: Author) -> Entry:
-    """A repeat gains a source. A refinement, or new state, is written in place."""
+    """A repeat gains a source, and no cues, since nobody reviews it. A refinement or new state is written in place."""
     body = revised_body(target, verdict)
     description = one_line(verdict.description)
     is_same = body == target.body if verdict.edits else fold(body) == fold(target.body)
@@ -85,6 +87,8 @@ def revised(target: Entry, verdict: Verdict, author: Author) -> Entry:
             description=description or first_sentence(body),
             tags=_tags([*kept_tags, *verdict.tags]),
         )
+    is_renewed = verdict.cues and verdict.outcome == Action.SUPERSEDE
+    entry = entry.changed(cues=bounded_cues([*verdict.cues, *([] if is_renewed else cues_after_edit(target, body))]))
     # Those who saw or accepted the old wording did not vouch for this one.
     entry = entry.changed(verified=None, **({"sources": None} if verdict.outcome == Action.SUPERSEDE else {}))
     entry = _anchored(_dated(entry, verdict, author.case), verdict, author.case)
@@ -127,6 +131,12 @@ def title_after_edit(target: Entry, body: str) -> str:
     """The old title, unless it holds a word that the edit took out."""
     is_outdated = _removed_words(target, body) & set(fold(target.title).split())
     return _title("", body) if is_outdated else target.title
+
+
+def cues_after_edit(target: Entry, body: str) -> list[str]:
+    """Less those that hold a word that the edit took out."""
+    gone = set(terms(target.body)) - set(terms(body))
+    return [cue for cue in target.cues if gone.isdisjoint(terms(cue))]
 
 
 def _removed_words(target: Entry, body: str) -> set[str]:

@@ -155,7 +155,7 @@ class Links:
         return self._borrowed.quoted_in(item) or quoted(near, verdict.wording, _own_words(item))
 
     def _discreet(self, judged: Judged, verdict: Verdict, seen: list[Entry]) -> Verdict:
-        """No gate holds a reason or a tag to the note's words, and a single word may give a secret away."""
+        """No gate holds a reason, a tag or a cue to the note's words, and a single word may give a secret away."""
         reason = verdict.reason
         for entry in seen:
             reason = reason.replace(f"“{redact(entry.title)}”", entry.path)
@@ -172,8 +172,8 @@ class Links:
             return f"The judge's reason is left out, since it uses words of {source}." if source else text
 
         section = verdict.section and verdict.section.model_copy(update={"reason": told(verdict.section.reason)})
-        tags = [tag for tag in verdict.tags if not source_of(tag)]
-        return verdict.model_copy(update={"reason": told(reason), "tags": tags, "section": section})
+        lists = {key: [text for text in getattr(verdict, key) if not source_of(text)] for key in ("tags", "cues")}
+        return verdict.model_copy(update={"reason": told(reason), "section": section, **lists})
 
     @cached_property
     def _usual(self) -> set[str]:

@@ -8,7 +8,7 @@ from harness.base.errors import ConflictError, NotFoundError
 from harness.base.project import Project, as_project, this_machine
 from harness.base.text import first_sentence, fold
 from harness.formats.entry import Entry, EntryKind, Scope
-from harness.harvester.authorship import STATE_LIFETIME, signed, title_after_edit
+from harness.harvester.authorship import STATE_LIFETIME, cues_after_edit, signed, title_after_edit
 from harness.search.shelf import text_hash
 from harness.soul.anchors import anchors_for
 from harness.store.ledger import Ledger
@@ -36,7 +36,9 @@ def reworded(entry: Entry, text: str, actor: str) -> Entry:
 
 
 def following(old: Entry, new: Entry) -> Entry:
-    """A title or description that was left alone goes with the claim, where it would repeat words that are gone."""
+    """A title, description or cue that was left alone goes with the claim, if it would repeat words that are gone."""
+    if new.cues == old.cues != (cues := cues_after_edit(old, new.body)):
+        new = new.changed(cues=cues)
     if new.is_skill or new.body == old.body:
         return new
     if old.text("title") and new.title == old.title:

@@ -53,10 +53,12 @@ class Screened:
     def clean_verdict(self, verdict: Verdict) -> Verdict:
         """A judge with tools may have read a secret in the project. And no project's file speaks for all projects."""
         texts = {key: self.clean(getattr(verdict, key)) for key in ("reason", "title", "body", "description")}
-        # No gate holds a reason to the note's own words, as it does a claim.
-        if unheard := password_like(texts["reason"]):
-            texts["reason"] = redact(texts["reason"], unheard - password_like(self._told(verdict)))
-        lists = {key: [self.clean(text) for text in getattr(verdict, key)] for key in ("tags", "quotes")}
+        lists = {key: [self.clean(text) for text in getattr(verdict, key)] for key in ("tags", "cues", "quotes")}
+        # No gate holds a reason or a cue to the note's own words, as it does a claim.
+        if unheard := password_like("\n".join([texts["reason"], *lists["cues"]])):
+            unheard -= password_like(self._told(verdict))
+            texts["reason"] = redact(texts["reason"], unheard)
+            lists["cues"] = [redact(cue, unheard) for cue in lists["cues"]]
         edits = [edit.model_copy(update={"new": self.clean(edit.new)}) for edit in verdict.edits]
         section = verdict.section and verdict.section.model_copy(update={"reason": self.clean(verdict.section.reason)})
         is_confined = self.case.place and self.case.project and not self.note.stamp("outside_project")

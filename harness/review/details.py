@@ -42,7 +42,7 @@ def unified_diff(change: FileChange) -> str:
 
 
 def wording_diff(change: FileChange) -> str:
-    """Only what an instance would be told, and where. Empty where nothing but bookkeeping changes."""
+    """Only what an instance would be told, where and when. Empty where nothing but bookkeeping changes."""
     if not is_entry_path(change.path):
         return unified_diff(change)
     return _diff(change, _wording(change.path, change.before), _wording(change.path, change.after))
@@ -54,7 +54,8 @@ def _wording(path: str, content: bytes | None) -> str:
     entry = parse_entry(path, _text(content))
     fields = {key: entry.text(key) for key in ("title", "description") if entry.text(key) not in entry.body}
     fields |= {"scope": entry.scope, "status": entry.text("status"), "stale_after": entry.text("stale_after")}
-    return "\n".join([*(f"{key}: {value}" for key, value in fields.items() if value), entry.body])
+    stated = (f"{key}: {value}" for key, value in fields.items() if value)
+    return "\n".join([*stated, *(f"cue: {cue}" for cue in entry.cues), entry.body])
 
 
 def _text(content: bytes | None) -> str:

@@ -71,7 +71,7 @@ def joined(kept: Entry, twin: Entry) -> Entry:
     """`kept`, with all that stands behind its twin."""
     unions = {
         key: [*kept.items(key), *new]
-        for key in ("sources", "verified", "tags", "supersedes")
+        for key in ("sources", "verified", "tags", "cues", "supersedes")
         if (new := [item for item in twin.items(key) if item not in kept.items(key)])
     }
     return kept.changed(None, **unions)

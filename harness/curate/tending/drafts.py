@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import count
+from itertools import chain, count, zip_longest
 from typing import Any
 
 from harness.base import clock
@@ -12,7 +12,7 @@ from harness.base.text import first_sentence, one_line
 from harness.base.yaml_text import inline
 from harness.curate.tending.change import Change, TendAction
 from harness.curate.tending.gate import passage_in
-from harness.formats.entry import Entry, Scope
+from harness.formats.entry import Entry, Scope, bounded_cues
 from harness.formats.keys import KNOWN
 from harness.formats.links import ELSEWHERE, link_to, relinked, resolve, retarget, signed_like, targets
 from harness.harvester.authorship import retired, signed
@@ -22,7 +22,7 @@ from harness.store.ledger import Ledger
 _LISTS = ("sources", "tags", "anchors", "related", "supersedes")
 # A claim is as old as its oldest part, and due when its first part is.
 _DATES = {"as_of": min, "stale_after": min, "timestamp": max}
-_OF_A_SKILL = ("scope", "project", "category", "stale_after", "sources", "tags", "anchors", "related")
+_OF_A_SKILL = ("scope", "project", "category", "stale_after", "sources", "tags", "cues", "anchors", "related")
 
 
 @dataclass(frozen=True)
@@ -119,6 +119,8 @@ def _pooled(entries: Sequence[Entry]) -> dict[str, Any]:
     """What stands behind them all, as far as the first does not have it already."""
     first = entries[0]
     fields: dict[str, Any] = {key: _distinct([item for each in entries for item in each.items(key)]) for key in _LISTS}
+    # In turns, so that each entry keeps its share of them.
+    fields["cues"] = bounded_cues(chain.from_iterable(zip_longest(*(each.cues for each in entries))))
     fields = {key: items for key, items in fields.items() if items != first.items(key)}
     alike = [each for each in entries if each.scope == first.scope]
     if any(each.anchors for each in entries) and len(alike) < len(entries):
