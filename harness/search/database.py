@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 Survey = dict[str, tuple[list[str], list[int]]]
 
 # Part of the file's name. Raise it when the tables, the terms or the embedded passages change.
-VERSION = 7
+VERSION = 8
 
 # Stands before the scope of a skill that only a person may invoke, so that no query finds it unless it asks.
 MANUAL = "!"

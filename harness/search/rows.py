@@ -14,6 +14,7 @@ from harness.formats.interface import parse_entry
 from harness.search.database import (
     MANUAL,
 )
+from harness.search.repeats import once
 from harness.search.shelf import text_hash
 from harness.search.words import terms
 from harness.soul.soul import Soul
@@ -21,6 +22,7 @@ from harness.soul.soul import Soul
 # The hash of what was embedded, and the vectors of its passages and word pieces.
 _Vector = tuple[str, bytes, bytes]
 
+_DOCUMENT = 600
 _LONGEST_BODY = 200_000
 _EMBEDDED_BODY = 4000
 # What is longer is never given whole unasked.
@@ -34,10 +36,11 @@ def description_of(entry: Entry) -> str:
 
 
 def full_text(entry: Entry) -> str:
-    """Without its title, and with its description where the body does not say the same."""
-    body = entry.body.removeprefix(f"# {entry.title}").strip("\n")
-    description = "" if fold(entry.description.rstrip("…")) in fold(body) else entry.description
-    return f"{description}\n\n{body}".strip()
+    """A judge's body is the whole claim, and so is a document. A person's short one may go on from its title."""
+    heading, _, rest = entry.body.partition("\n")
+    body = (rest if heading.rstrip() == f"# {entry.title}" else entry.body).strip("\n")
+    is_whole = len(body) > _DOCUMENT or entry.generated.get("digest") == entry.digest
+    return "\n\n".join(once(entry.title, entry.description, body, are_summaries=is_whole)).strip()
 
 
 def update_rows(sql: sqlite3.Connection, soul: Soul, paths: list[str], stamps: dict[str, str]) -> None:
@@ -95,7 +98,7 @@ def _insert(
     title, description = shorten(entry.title, 300), description_of(entry)
     body = _LINK_TARGET.sub("]", entry.body[:_LONGEST_BODY])
     cited = " ".join(str(anchor.get("path")) for anchor in entry.anchors)
-    fields = (title, f"{description} {' '.join(entry.tags)} {entry.name}", f"{body} {cited}")
+    fields = (title, " ".join([description, *entry.tags, entry.name, *entry.cues]), f"{body} {cited}")
     columns = [terms(field, characters=True) for field in fields]
     perishable = {key: entry.fields[key] for key in ("stale_after", "anchors") if entry.fields.get(key)}
     perishable |= {"pinned": True} if entry.pinned else {}

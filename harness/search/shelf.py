@@ -20,6 +20,7 @@ from harness.search.database import database_path
 from harness.search.library import Library, as_it_stands
 from harness.search.ranking import parse_query
 from harness.search.reader import FEW_SPARE, Hit
+from harness.search.repeats import once
 from harness.soul import links
 
 # In tokens. A longer entry comes as a summary, unless it is opened or is the best match.
@@ -132,8 +133,10 @@ def spell(
     is_shortened: bool = False,
 ) -> str:
     dated = f" as of {written[:10]}" if written and kind == "state" else ""
-    heading = f"### {one_line(title, 200)} ({kind}{dated}, {path}{', shortened' if is_shortened else ''})"
-    lines = (heading, doubt_line(workspace, doubts), one_line(text, 400) if is_shortened else text)
+    heading = f"### {path} ({kind}{dated}{', shortened' if is_shortened else ''})"
+    # A whole text has its title already, where that adds to it.
+    said = once(one_line(title, 200), one_line(text, 400)) if is_shortened else [text]
+    lines = (heading, doubt_line(workspace, doubts), *said)
     return printable("\n".join(filter(None, lines)))
 
 

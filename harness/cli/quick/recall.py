@@ -17,6 +17,7 @@ from harness.cli.quick.arguments import parse
 from harness.instance.instance import Instance, Use, record_served
 from harness.search.library import search_if_fresh
 from harness.search.reader import Hit
+from harness.search.repeats import once
 
 _BOLD, _DIM, _YELLOW = 1, 2, 33
 
@@ -67,10 +68,11 @@ def _as_dict(hit: Hit, reasons: list[str]) -> dict[str, object]:
 
 def _as_text(hit: Hit, reasons: list[str]) -> str:
     score = f"({hit.score:.2f}{'' if hit.relevant else ', weak'})"
+    first, *more = once(hit.title, one_line(hit.description, 300)) or [""]
     lines = [
-        f"{_paint(hit.title, _BOLD if hit.relevant else _DIM)} {_paint(score, _DIM)}",
+        f"{_paint(first, _BOLD if hit.relevant else _DIM)} {_paint(score, _DIM)}",
         _paint(f"doubtful, possibly stale: {'; '.join(reasons)}", _YELLOW) if reasons else "",
-        one_line(hit.description, 300) if hit.description.rstrip(".") != hit.title else "",
+        *more,
         _paint(hit.path, _DIM),
     ]
     return "\n  ".join(filter(None, lines))
