@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Iterable
 from functools import cached_property, partial
 
+from harness.agent.page import standing_text
 from harness.agent.skill_names import find_skill, skill_name
 from harness.agent.system_prompt import Prompt, build_prompt
 from harness.base import notices
@@ -13,14 +14,16 @@ from harness.base.project import Project
 from harness.base.text import count, estimate_tokens, one_line, printable
 from harness.formats import skill_keys
 from harness.formats.entry import Entry, EntryKind
+from harness.formats.memory_lines import PATH
 from harness.instance.capture import Origin, capture
 from harness.instance.hints import hints_for
 from harness.instance.instance import Instance, Use, record_served, recorded
 from harness.instance.remedies import unconfirmed_for
 from harness.instance.usage import record_shown
-from harness.search import excerpts
+from harness.search import excerpts, with_memory
 from harness.search.database import Progress
 from harness.search.index import Index, embed_in_background
+from harness.search.memory_cache import KIND
 from harness.search.outcomes import Outcome
 from harness.soul.links import linked_name, split_name
 from harness.soul.soul import Soul
@@ -60,20 +63,23 @@ class Memory:
         return prompt
 
     def recall(self, query: str, k: int = _RESULTS) -> str:
-        with Index(self.soul, self._progress, linked=True) as index:
-            hits = index.search(query, self.project, k)
-        entries = self._read(hit.path for hit in hits)
-        if not entries:
-            return "No entry matches."
+        hits = with_memory.recall(self.soul, query, self.project, k, progress=self._progress)
+        entries = self._read(hit.path for hit in hits if hit.kind != KIND)
         # A model that asked can judge for itself, so weak matches are shown too, but in short.
         strong = {hit.path for hit in hits if hit.relevant}
         forms = {entry.path: self._spell(entry, in_short=entry.path not in strong) for entry in entries}
         record_shown(self.instance, list(forms), {path for path in strong & forms.keys() if forms[path][1]})
-        texts = [text for text, _ in forms.values()]
+        blocks = {path: text for path, (text, _) in forms.items()}
+        for line in (hit for hit in hits if hit.kind == KIND):
+            blocks[line.path] = f"{blocks.get(line.path, f'### {line.path}')}\n- {line.description}"
+        if not (texts := [blocks.pop(hit.path) for hit in hits if hit.path in blocks]):
+            return "No entry matches."
         return "\n\n".join(texts if strong else ["No entry matches well. The closest:", *texts])
 
     def read_knowledge(self, path: str) -> str:
-        """An entry, a file that belongs to a skill, or the list of a section."""
+        """An entry, a file that belongs to a skill, the list of a section, or memory.md."""
+        if _is_memory(path):
+            return printable(standing_text(*self.soul.holder(path.strip()))) or f"{path.strip()} is empty."
         holder, own = split_name(path := excerpts.locate(self.soul, path))
         if own.startswith("knowledge/") and posixpath.basename(own) == "index.md":
             path = posixpath.dirname(path)  # The stored index lists every project's entries.
@@ -155,6 +161,10 @@ class Memory:
         return printable(f"Its other files, in {holder.path}: {', '.join(names)}") if names else ""
 
 
+def _is_memory(path: str) -> bool:
+    return split_name(path.strip())[1] == PATH
+
+
 def _announce(doing: str, done: int, total: int) -> None:
     notices.warn(f"Indexing {total:,} entries for search. Later runs read only what has changed.")
 
@@ -163,6 +173,10 @@ def give_feedback(
     soul: Soul, instance: Instance, project: Project | None, path: str, helped: bool, why: str
 ) -> tuple[Entry, str]:
     """Returns the entry, and where it was wrong the id of the note that says so."""
+    if _is_memory(path):
+        if helped:
+            return Entry(path.strip(), body=soul.read(path.strip())), ""
+        raise UsageError("No harvest changes memory.md.", "A person corrects it by hand, or with `soul forget`.")
     entry = excerpts.servable(soul, excerpts.locate(soul, path), project, with_manual=True)
     if not helped and not why.strip():
         raise UsageError("Feedback that an entry was wrong needs a reason.", "Say what is true instead.")

@@ -8,18 +8,15 @@ from harness.base.errors import ConflictError, LimitError, NotFoundError, UsageE
 from harness.base.project import Project
 from harness.base.secrets import REDACTED, redact
 from harness.base.text import count, fold, one_line, printable
+from harness.formats.memory_lines import BULLET, MemoryLine, pieces_of
+from harness.formats.memory_lines import PATH as PATH
+from harness.formats.memory_lines import items as items
 from harness.soul.identity import EMPTY_MEMORY
 from harness.soul.message import CommitOutcome, Message
 from harness.soul.rejections import entry_rejection
 from harness.soul.soul import Soul
 from harness.store.ledger import Contents, Ledger, open_ledger
 
-PATH = "memory.md"
-
-# A comment, a fenced block, or a line with the indented lines under it.
-_PIECE = re.compile(r"(?ms)^<!--.*?-->[^\n]*\n|^```.*?^```[^\n]*\n|^[-*+\d][^\n]*\n(?:[ \t]+\S[^\n]*\n)*|^[^\n]*\n")
-_HEADING = re.compile(r"#{1,6}[ \t]+(.*?)[ \t#:]*\n")
-_BULLET = re.compile(r"^\s*(?:[-*+]|\d+[.)])\s+")
 _TAG = re.compile(r"\[\s*(preference|note|decision)s?\s*\]:?", re.IGNORECASE)
 _DECISION = re.compile(
     r"\b(?:decid(?:ed|ing)|decision|chose|chosen|agreed|settled on|opted|picked|(?:going|went|go) with"
@@ -39,16 +36,6 @@ LONGEST = 4000
 _REASON = "A person asked for it to be forgotten."
 
 
-class MemoryLine(NamedTuple):
-    section: str
-    # As it stands in the file, bullet and line end included.
-    raw: str
-
-    @property
-    def text(self) -> str:
-        return " ".join(_BULLET.sub("", self.raw).split())
-
-
 def filed(text: str) -> MemoryLine:
     """Under the section that a leading tag names, else the one that the wording suggests."""
     text = text.strip()
@@ -57,15 +44,11 @@ def filed(text: str) -> MemoryLine:
     else:
         plain = text.replace("’", "'")
         section = "Decisions" if _DECISION.search(plain) else "Preferences" if _PREFERENCE.search(plain) else "Notes"
-    return MemoryLine(section, f"- {' '.join(_BULLET.sub('', text).split())}\n")
-
-
-def items(memory: str) -> list[MemoryLine]:
-    return [piece for piece in _pieces(memory) if _is_item(piece)]
+    return MemoryLine(section, f"- {' '.join(BULLET.sub('', text).split())}\n")
 
 
 def with_item(memory: str, item: MemoryLine) -> str:
-    pieces = _pieces(memory if memory.strip() else EMPTY_MEMORY)
+    pieces = pieces_of(memory if memory.strip() else EMPTY_MEMORY)
     wanted = item.section.lower().removesuffix("s")
     own = [
         at for at, each in enumerate(pieces) if each.section.lower().removesuffix("s") == wanted and each.raw.strip()
@@ -74,13 +57,13 @@ def with_item(memory: str, item: MemoryLine) -> str:
     if not own:
         return "".join([*lines, "\n" if lines[-1].strip() else "", f"# {item.section}\n\n", item.raw])
     last = own[-1]
-    return "".join([*lines[: last + 1], "" if _BULLET.match(lines[last]) else "\n", item.raw, *lines[last + 1 :]])
+    return "".join([*lines[: last + 1], "" if BULLET.match(lines[last]) else "\n", item.raw, *lines[last + 1 :]])
 
 
 def without_items(memory: str, gone: list[MemoryLine]) -> str:
     kept: list[str] = []
     after_gap = False
-    for piece in _pieces(memory):
+    for piece in pieces_of(memory):
         if piece in gone:
             after_gap = True
             continue
@@ -88,19 +71,6 @@ def without_items(memory: str, gone: list[MemoryLine]) -> str:
             kept.append(piece.raw)
         after_gap = False
     return "".join(kept[:-1] if after_gap and kept and not kept[-1].strip() else kept)
-
-
-def _pieces(memory: str) -> list[MemoryLine]:
-    pieces, section = [], ""
-    for raw in _PIECE.findall(memory if memory.endswith("\n") or not memory else memory + "\n"):
-        if heading := _HEADING.fullmatch(raw):
-            section = heading[1]
-        pieces.append(MemoryLine(section, raw))
-    return pieces
-
-
-def _is_item(piece: MemoryLine) -> bool:
-    return bool(piece.raw.strip()) and not _HEADING.fullmatch(piece.raw) and not piece.raw.startswith("<!--")
 
 
 class Remembered(NamedTuple):

@@ -7,8 +7,10 @@ from harness.base.config import Settings
 from harness.base.errors import SoulError
 from harness.base.project import Project
 from harness.instance.instance import Instance, Use, record_served
+from harness.search import with_memory
 from harness.search.database import Progress
 from harness.search.index import Hit, Index
+from harness.search.memory_cache import KIND
 from harness.soul.links import split_name
 from harness.soul.soul import Soul
 
@@ -26,10 +28,9 @@ def recall(
     instance: Instance | None = None,
     progress: Progress | None = None,
 ) -> list[Hit]:
-    with Index(soul, progress, linked=True) as index:
-        hits = index.search(query, project, k, lexical=lexical)
+    hits = with_memory.recall(soul, query, project, k, lexical=lexical, progress=progress)
     if instance:
-        record_served(instance, [hit.path for hit in hits], Use.LISTED)
+        record_served(instance, [hit.path for hit in hits if hit.kind != KIND], Use.LISTED)
     return hits
 
 

@@ -9,7 +9,9 @@ from typing import Protocol, TypeVar
 
 from harness.base.project import Project
 from harness.base.workspace import Workspace
+from harness.formats.memory_lines import PATH
 from harness.search.database import Database, database_path, overall_stamp
+from harness.search.memory_cache import KIND, LINES, lines_path, memory_of
 from harness.search.ranking import Query, Statistics, parse_query, rank
 from harness.search.reader import SPARE, ByMeaning, Found, Hit, Reader, scored
 from harness.soul import links
@@ -25,7 +27,10 @@ class Member(Protocol):
 
 class Library:
     def __init__(self, members: Mapping[str, Member]) -> None:
-        """By the soul's name, nearest first. The reader's own comes first, and has the empty name."""
+        """By the soul's name, nearest first. The reader's own comes first, and has the empty name.
+
+        For a search alone, the lines of each one's memory.md may follow.
+        """
         self.members = members
 
     def search(
@@ -46,7 +51,10 @@ class Library:
         for name, using in self.members.items():
             ask = partial(Reader.candidates, query=query, project=project, wanted=k, spare=spare)
             own, statistics = using(partial(ask, by_meaning=by_meaning(name), with_manual=with_manual))
-            held = self._held_nearer(name, project) if own else set()
+            if name.endswith(LINES):
+                held = {each.hit.wording for each in found}
+            else:
+                held = self._held_nearer(name, project) if own else set()
             found += [Found(_of(name, hit), words) for hit, words in own if hit.wording not in held]
             entries, volume = entries + statistics.entries, volume + statistics.volume
             holders.update(statistics.holders)
@@ -96,6 +104,8 @@ class Library:
 
 
 def _of(soul_name: str, hit: Hit) -> Hit:
+    if soul_name.endswith(LINES):
+        soul_name, hit = soul_name.removesuffix(LINES), hit._replace(path=PATH, kind=KIND, section="")
     return hit._replace(path=links.linked_name(soul_name, hit.path), soul=soul_name) if soul_name else hit
 
 
@@ -121,6 +131,13 @@ def search_if_fresh(workspace: Workspace, soul_name: str, query: str, project: P
                 state = overall_stamp(workspace.soul_path(name or soul_name))
                 if reader.database.problems() or not reader.database.reflects(state):
                     return None
+            for name in list(readers):
+                if text := memory_of(workspace.soul_path(name or soul_name)):
+                    database = Database(lines_path(workspace, name or soul_name), only_reads=True)
+                    stack.enter_context(closing(database.sql))
+                    if not database.reflects(text):
+                        return None
+                    readers[name + LINES] = Reader(database)
             return Library({name: each.use for name, each in readers.items()}).search(parse_query(query), project, k)
     except (sqlite3.DatabaseError, OSError, ValueError):
         return None

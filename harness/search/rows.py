@@ -62,6 +62,14 @@ def update_rows(sql: sqlite3.Connection, soul: Soul, paths: list[str], stamps: d
         _insert(sql, soul, *each)
 
 
+def replace_rows(sql: sqlite3.Connection, soul: Soul, entries: list[Entry]) -> None:
+    """For entries that have no file. Those that stay keep their vectors."""
+    old = {os.fsdecode(path): number for path, number in sql.execute("SELECT path, id FROM entries")}
+    vectors = {path: _remove(sql, number) for path, number in old.items()}
+    for path, entry in {entry.path: entry for entry in entries}.items():
+        _insert(sql, soul, entry, "", "", vectors.get(path))
+
+
 def _read(soul: Soul, path: str) -> str | UnreadableError | None:
     try:
         return read_text(soul.path / path)

@@ -152,7 +152,7 @@ class Soul:
         return holder.path / path
 
     def read(self, path: str) -> str:
-        """A file of the soul by its relative path, or one of a linked soul's knowledge and skills by its name."""
+        """A file of the soul by its relative path, or by its name a linked soul's entry, skill file or memory.md."""
         holder, path = self.holder(path)
         return holder._read(path, is_linked=holder is not self)
 
@@ -162,7 +162,7 @@ class Soul:
         except SoulError as error:
             raise UnreadableError(error.message, error.hint) from None
         parts = resolved.relative_to(os.path.realpath(self.path)).parts
-        if ".git" not in parts and (not is_linked or parts[:1] in (("knowledge",), ("skills",))):
+        if ".git" not in parts and (not is_linked or parts[:1] in (("knowledge",), ("skills",), ("memory.md",))):
             try:
                 return read_text(resolved)
             except FileNotFoundError:

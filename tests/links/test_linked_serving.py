@@ -66,7 +66,7 @@ def test_the_prompt_takes_rules_skills_knowledge_and_memory_but_no_identity(the_
     (dev.path / "memory.md").write_text("# Preferences\n\n- Short answers\n- No emoji\n\n# Notes\n")
     (the_soul.path / "memory.md").write_text("# Preferences\n\n- Short answers\n")
     text = soul("prompt", "Why does the upload fail behind the proxy?").out
-    marked = (f"(lesson, {NAME})", f"{SPELLING} (dev:knowledge", "Fridays. (dev:knowledge", "- dev:deploy: Use when")
+    marked = (f"{NAME} (lesson)", f"{SPELLING} (dev:knowledge", "Fridays. (dev:knowledge", "- dev:deploy: Use when")
     assert all(each in text for each in marked) and "pirate" not in text
     assert text.count("Short answers") == 1 and "No emoji" in text.partition('<memory file="dev:memory.md">')[2]
     for number in range(12):

@@ -28,7 +28,7 @@ _LONGEST_INPUT = 1 << 20
 @click.option("-k", "--limit", "k", type=click.IntRange(min=1), default=5, metavar="N", help="Results to show.")
 @click.option("--lexical", is_flag=True, help="Go by words alone, which is quicker.")
 def recall(context: Context, words: tuple[str, ...], k: int, lexical: bool) -> None:
-    """Search the soul's knowledge and skills. Any text is a valid QUERY; `-` reads it from stdin."""
+    """Search the soul's knowledge, skills and memory.md. Any text is a valid QUERY; `-` reads it from stdin."""
     piped = words == ("-",)
     query = (sys.stdin.buffer.read(_LONGEST_INPUT).decode(errors="replace") if piped else " ".join(words)).strip()
     if not lexical:

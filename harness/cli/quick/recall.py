@@ -16,6 +16,7 @@ from harness.cli.failures import report_failure
 from harness.cli.quick.arguments import parse
 from harness.instance.instance import Instance, Use, record_served
 from harness.search.library import search_if_fresh
+from harness.search.memory_cache import KIND
 from harness.search.reader import Hit
 from harness.search.repeats import once
 
@@ -42,7 +43,7 @@ def try_recall(arguments: list[str]) -> int | None:
     if hits is None:
         return None
     if instance:
-        record_served(instance, [hit.path for hit in hits], Use.LISTED)
+        record_served(instance, [hit.path for hit in hits if hit.kind != KIND], Use.LISTED)
     try:
         show_hits(query, hits, project, as_json="--json" in options)
     except (OSError, KeyboardInterrupt) as error:
