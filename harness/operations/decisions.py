@@ -1,8 +1,8 @@
-"""A person's decisions on what the soul has learned, and their own lessons."""
+"""A person's decisions on what the soul has learned."""
 
 from harness.base.errors import NotFoundError, SoulError
 from harness.operations.workspace import writer
-from harness.review import decision, reversal, teaching
+from harness.review import decision, reversal
 from harness.review.decision import Decided, Decision, DecisionAction, later_version
 from harness.review.inbox import ItemType, inbox
 from harness.review.reversal import BuiltUponError, Reversal
@@ -11,7 +11,6 @@ from harness.soul.soul import Soul
 # What front ends need of the writers' own modules.
 __all__ = ["BuiltUponError", "Decided", "Decision", "DecisionAction", "later_version"]
 
-teach = writer(teaching.teach)
 accept = writer(decision.accept)
 reject = writer(decision.reject)
 revert = writer(reversal.revert)
