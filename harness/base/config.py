@@ -62,6 +62,7 @@ SETTINGS: dict[str, Setting] = {
     "tool_output_chars": Setting(20_000, "Characters of one tool result that the model is shown.", minimum=200),
     "sandbox": Setting("auto", "Whether commands run under bubblewrap.", ("auto", "require", "off"), trusted_only=True),
     "undo_days": Setting(14, "Days for which a run's changes can be undone; 0 takes no snapshots.", trusted_only=True),
+    "pack_days": Setting(90, "Days of rest after which `harvest --all` packs an instance; 0 never does."),
     "mcp_timeout": Setting(120, "Seconds that one call to an MCP server may take; if set, also its start.", minimum=1),
     "model_timeout": Setting(300, "Seconds of silence after which a request to a model has stalled.", minimum=1),
     "model_retries": Setting(3, "Further tries after a rate limit, a stall or a broken connection."),

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 Survey = dict[str, tuple[list[str], list[int]]]
 
 # Part of the file's name. Raise it when the tables, the terms or the embedded passages change.
-VERSION = 8
+VERSION = 9
 
 # Stands before the scope of a skill that only a person may invoke, so that no query finds it unless it asks.
 MANUAL = "!"
@@ -50,10 +50,18 @@ CREATE VIRTUAL TABLE vocabulary USING fts5vocab(words, row);
 CREATE TABLE texts (id INTEGER PRIMARY KEY, text TEXT);
 CREATE TABLE backlog (id INTEGER PRIMARY KEY, text_hash TEXT, texts TEXT);
 CREATE TABLE vectors (id INTEGER PRIMARY KEY, text_hash TEXT, passages BLOB, pieces BLOB);
+CREATE TABLE models (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT, used REAL, fingerprint BLOB, yardstick BLOB);
+CREATE TABLE model_vectors (model INT, id INT, text_hash TEXT, passages BLOB, PRIMARY KEY (model, id));
+CREATE INDEX by_passages ON model_vectors (model, text_hash);
 CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT);
 PRAGMA user_version = 1;
 COMMIT;
 """
+
+# `backlog` and `vectors` are the built-in model's alone. These entries have no vector from the chosen model given.
+UNENCODED = "active AND id NOT IN (SELECT id FROM model_vectors WHERE model = {})"
+# A search first embeds up to this many new entries. With more, words serve until the vectors are ready.
+SMALL_BACKLOG = 64
 
 # The stamp of a file that is so new that another edit might not change its time. It is read again at every look.
 UNSETTLED = "unsettled"

@@ -1,4 +1,7 @@
-"""Sentence vectors from all-MiniLM-L6-v2, for search and the embedded judge. Both also work without them."""
+"""The built-in model, all-MiniLM-L6-v2, for search and the embedded judge. Both also work without it.
+
+Every weight and threshold that takes an `Embedder`'s vectors was fitted to this model. For another, see `encoder`.
+"""
 
 from __future__ import annotations
 
@@ -28,7 +31,7 @@ _MAX_TOKENS = 256
 _MAX_CHARACTERS = 4000
 _CACHED_TEXTS = 2048
 _CACHED_PIECES = 15_000  # 23 MB
-_PROBE_SECONDS = 3
+PROBE_SECONDS = 3
 _NOT_DOWNLOADED = f"the model {MODEL} has not been downloaded yet"
 
 
@@ -36,19 +39,8 @@ class Embedder:
     """Turns texts into unit vectors, so that a dot product is a cosine."""
 
     def __init__(self, tokenizer_file: str, model_file: str) -> None:
-        _switch_telemetry_off()
-        # Or the threads of numpy's matrix library spin after each product, on the cores that the model needs.
-        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
-        import onnxruntime
-
-        # For a program of which we are a part, and which imported it before us.
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 3
-        # One short text gains little from more threads; many texts are spread over the cores instead.
-        options.intra_op_num_threads = 1
-        self._session = onnxruntime.InferenceSession(model_file, options, providers=["CPUExecutionProvider"])
-        self._token_ids = _load_tokenizer(tokenizer_file)
+        self._session = open_session(model_file)
+        self._token_ids = load_tokenizer(tokenizer_file)
         self._vector = lru_cache(maxsize=_CACHED_TEXTS)(self._compute_vector)
         # By word pieces, least recently used first. One text is a query, then a claim to judge, then an entry.
         self._readings: dict[tuple[int, ...], _Reading] = {}
@@ -144,37 +136,46 @@ class _Loader:
             return self.embedder
 
     def _try(self, download: bool) -> None:
-        if not all(map(find_spec, _PACKAGES)):
+        if not has_extra():
             self.failure = no_extra()
             return
-        _switch_telemetry_off()
+        switch_telemetry_off()
         # These libraries share no base error, and vectors are optional: any failure means words alone.
         try:
             files = _cached_files() or (_download_files() if download else None)
         except Exception as error:
-            self.failure = f"the model {MODEL} could not be downloaded ({_first_line(error)})"
+            self.failure = f"the model {MODEL} could not be downloaded ({first_line(error)})"
             return
         try:
             self.embedder = Embedder(*files) if files else None
         except Exception as error:
-            self.failure = f"the model {MODEL} in the Hugging Face cache could not be loaded ({_first_line(error)})"
+            self.failure = f"the model {MODEL} in the Hugging Face cache could not be loaded ({first_line(error)})"
 
 
 _loader = _Loader()
 
 
 def load_embedder(download: bool = True) -> Embedder | None:
-    """The process's embedder, or None (see `unavailable_reason`). Only a first download uses the network."""
+    """The built-in model, whatever is chosen for search; or None. Only a first download uses the network."""
     return None if _switched_off() else _loader.load(download)
 
 
 def unavailable_reason() -> str:
+    """Why searches have no model, as a clause for a notice. Empty once one is loaded."""
+    if (choice := chosen()).is_custom:
+        from harness.search.chosen import model_for
+
+        return model_for(choice).failure
+    return built_in_failure()
+
+
+def built_in_failure() -> str:
     """Why `load_embedder` gave None, as a clause for a notice. Empty once an embedder is loaded."""
     if _switched_off():
         return "the `embeddings` setting (SOUL_EMBEDDINGS) is off"
     if _loader.embedder is not None:
         return ""
-    return _loader.failure or (_NOT_DOWNLOADED if all(map(find_spec, _PACKAGES)) else no_extra())
+    return _loader.failure or (_NOT_DOWNLOADED if has_extra() else no_extra())
 
 
 def _switched_off() -> bool:
@@ -182,8 +183,16 @@ def _switched_off() -> bool:
 
 
 def can_search(download: bool = True) -> bool:
-    """Whether there is a model to search with."""
+    """Whether there is a model to search with. A server is not asked."""
+    if (choice := chosen()).is_custom:
+        from harness.search.chosen import model_for
+
+        return bool(model_for(choice).encoder(download))
     return bool(load_embedder(download))
+
+
+def has_extra() -> bool:
+    return all(map(find_spec, _PACKAGES))
 
 
 def no_extra() -> str:
@@ -199,7 +208,7 @@ def hub_folder(model: str) -> str:
     return f"{os.path.expandvars(os.path.expanduser(cache))}/models--{model.replace('/', '--')}"
 
 
-def _switch_telemetry_off() -> None:
+def switch_telemetry_off() -> None:
     """Each library reads its variable as it is imported."""
     os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 
@@ -218,11 +227,26 @@ def _download_files() -> list[str]:
     from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 
     # A download retries for about a minute when offline; this single request fails at once.
-    get_hf_file_metadata(hf_hub_url(MODEL, _FILES[0], revision=REVISION), timeout=_PROBE_SECONDS)
+    get_hf_file_metadata(hf_hub_url(MODEL, _FILES[0], revision=REVISION), timeout=PROBE_SECONDS)
     return [str(hf_hub_download(MODEL, name, revision=REVISION)) for name in _FILES]
 
 
-def _load_tokenizer(path: str) -> Callable[[str], list[int]]:
+def open_session(model_file: str) -> Any:
+    switch_telemetry_off()
+    # Or the threads of numpy's matrix library spin after each product, on the cores that the model needs.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    import onnxruntime
+
+    # For a program of which we are a part, and which imported it before us.
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    # One short text gains little from more threads; many texts are spread over the cores instead.
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(model_file, options, providers=["CPUExecutionProvider"])
+
+
+def load_tokenizer(path: str) -> Callable[[str], list[int]]:
     import tokenizers
 
     tokenizer: Any = tokenizers.Tokenizer.from_file(path)
@@ -234,5 +258,5 @@ def _load_tokenizer(path: str) -> Callable[[str], list[int]]:
     return lambda text: list(tokenizer.encode(text).ids)
 
 
-def _first_line(error: Exception) -> str:
+def first_line(error: Exception) -> str:
     return (str(error).strip().splitlines() or [type(error).__name__])[0][:160]

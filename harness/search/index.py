@@ -11,20 +11,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from harness.base import notices
+from harness.base.embedding_choice import Choice, chosen
 from harness.base.errors import SoulError
 from harness.base.locks import locked
 from harness.base.project import Project
 from harness.base.text import fold
 from harness.formats.entry import EntryKind
 from harness.formats.remedy import Remedy
+from harness.search.database import SMALL_BACKLOG as SMALL_BACKLOG
 from harness.search.database import (
+    UNENCODED,
     Database,
     Progress,
     database_path,
     delete_database,
     overall_stamp,
 )
-from harness.search.embedding import load_embedder, unavailable_reason
+from harness.search.embedding import built_in_failure, load_embedder
 from harness.search.indexing import synchronise
 from harness.search.library import Library
 from harness.search.ranking import Likeness, Query, parse_query
@@ -35,13 +38,12 @@ from harness.search.words import is_latin
 from harness.soul.soul import BRANCH, Soul
 
 if TYPE_CHECKING:
+    from harness.search.chosen_search import ChosenSearch
     from harness.search.vectors import Matrix
 
 
 T = TypeVar("T")
 
-# A search first embeds up to this many new entries. With more, words serve until the vectors are ready.
-SMALL_BACKLOG = 64
 _BACKLOG_SECONDS = 2
 # Nobody waits on a harvest, and a missed neighbour becomes a duplicate.
 _HARVEST_BACKLOG = 500
@@ -106,16 +108,19 @@ class Index:
         self, query: str, project: Project | None, k: int = 5, *, lexical: bool = False, with_manual: bool = False
     ) -> list[Hit]:
         """The best active entries that apply to the project. Any text is a valid query."""
-        return self._search(parse_query(query), project, k, lexical, with_manual=with_manual)
+        return self._search(parse_query(query), project, k, lexical, chosen(), with_manual=with_manual)
 
     def closest(self, query: str, project: Project | None, k: int) -> list[Hit]:
         """A quicker search, for a caller that wants only very close matches. Only words look at single sentences."""
-        return self._search(parse_query(query), project, k, lexical=False, is_quick=True)
+        return self._search(parse_query(query), project, k, lexical=False, choice=chosen(), is_quick=True)
 
     def neighbours(self, text: str, project: Project | None, k: int = 5) -> list[Hit]:
-        """The entries that a note may repeat, refine or contradict. A note is one claim, so it is matched whole."""
-        if 0 < self.backlog() <= _HARVEST_BACKLOG:
-            self.embed()
+        """The entries that a note may repeat, refine or contradict. A note is one claim, so it is matched whole.
+
+        Always by the built-in model, to which a harvest was fitted.
+        """
+        if 0 < self._built_in_backlog() <= _HARVEST_BACKLOG:
+            self.embed_built_in()
         return self._search(parse_query(text)._replace(clauses={}), project, k, lexical=False, with_manual=True)
 
     def same_wording(self, text: str, project: Project | None) -> list[str]:
@@ -177,11 +182,27 @@ class Index:
         return any(index._using(index._is_behind) for index in self._members().values())
 
     def backlog(self) -> int:
-        """How many entries have no vector yet."""
+        """How many entries have no vector yet from the model that searches use."""
+        if (choice := chosen()).is_custom:
+            return sum(index._using(partial(_unencoded, choice.name)) for index in self._members().values())
+        return self._built_in_backlog()
+
+    def _built_in_backlog(self) -> int:
         return sum(index._using(_backlog) for index in self._members().values())
 
     def embed(self, seconds: float | None = None) -> int:
-        """Gives entries their vectors, if the model is there, for about this long. Returns how many got theirs."""
+        """Gives entries their vectors, if the model is there, for about this long. Returns how many got theirs.
+
+        A chosen model goes first. The built-in one follows, since a harvest does not wait for a large backlog.
+        """
+        if (choice := chosen()).is_custom and self.backlog():
+            done = self._by(choice).embed(seconds, self._progress)
+            if seconds is None:
+                self.embed_built_in()
+            return done
+        return self.embed_built_in(seconds)
+
+    def embed_built_in(self, seconds: float | None = None) -> int:
         return sum(index._embed_own(seconds) for index in self._members().values())
 
     def _embed_own(self, seconds: float | None) -> int:
@@ -240,17 +261,27 @@ class Index:
         project: Project | None,
         k: int,
         lexical: bool,
+        choice: Choice | None = None,
         is_quick: bool = False,
         with_manual: bool = False,
     ) -> list[Hit]:
         embedded, spare = (query._replace(clauses={}), FEW_SPARE) if is_quick else (query, SPARE)
+        if choice and choice.is_custom and not lexical:
+            if (hits := self._by(choice).search(query, project, k, spare, with_manual)) is not None:
+                return hits
+            lexical = True
         # Scores by words and by meaning do not compare, so all souls are searched in one way.
-        by_words = lexical or not is_latin(query.text) or self.backlog() > SMALL_BACKLOG
+        by_words = lexical or not is_latin(query.text) or self._built_in_backlog() > SMALL_BACKLOG
 
         def by_meaning(name: str) -> ByMeaning | None:
             return None if by_words else partial(self._linked.get(name, self)._like, embedded)
 
         return self._library().search(query, project, k, spare, by_meaning, with_manual=with_manual)
+
+    def _by(self, choice: Choice) -> "ChosenSearch":
+        from harness.search.chosen_search import ChosenSearch
+
+        return ChosenSearch(self._library(), choice)
 
     def _embed(self, database: Database, seconds: float | None, progress: Progress | None) -> int:
         if not database.value("SELECT 1 FROM backlog") or not (embedder := load_embedder()):
@@ -264,7 +295,7 @@ class Index:
         self, query: Query, database: Database, among: list[int], hidden: set[int], nearest: int
     ) -> dict[int, Likeness]:
         if not (embedder := load_embedder()):
-            _say_once(database, unavailable_reason())
+            _say_once(database, built_in_failure())
             return {}
         from harness.search.vectors import Matrix
 
@@ -275,6 +306,11 @@ class Index:
 
 def _backlog(reader: Reader) -> int:
     return int(reader.database.value("SELECT count(*) FROM backlog"))
+
+
+def _unencoded(model_name: str, reader: Reader) -> int:
+    latest = "(SELECT id FROM models WHERE name = ? ORDER BY used DESC LIMIT 1)"
+    return int(reader.database.value(f"SELECT count(*) FROM entries WHERE {UNENCODED.format(latest)}", model_name))
 
 
 def _say_once(database: Database, reason: str) -> None:

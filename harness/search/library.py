@@ -46,6 +46,21 @@ class Library:
         """Rarity is reckoned over all of the souls, so an entry scores as it would if one soul held them all."""
         if not query.terms or k < 1:
             return []
+        found, statistics = self.gather(query, project, k, spare, by_meaning, with_manual)
+        if not found:
+            return []
+        scores = rank(query, dict(enumerate(each.candidate for each in found)), statistics)
+        return best_of([scored(found[number].hit, score) for number, score in scores.items()], k)
+
+    def gather(
+        self,
+        query: Query,
+        project: Project | None,
+        k: int,
+        spare: int,
+        by_meaning: Callable[[str], ByMeaning | None],
+        with_manual: bool,
+    ) -> tuple[list[Found], Statistics]:
         found: list[Found] = []
         entries, volume, holders = 0, 0, Counter[str]()
         for name, using in self.members.items():
@@ -58,12 +73,7 @@ class Library:
             found += [Found(_of(name, hit), words) for hit, words in own if hit.wording not in held]
             entries, volume = entries + statistics.entries, volume + statistics.volume
             holders.update(statistics.holders)
-        if not found:
-            return []
-        scores = rank(query, dict(enumerate(each.candidate for each in found)), Statistics(entries, volume, holders))
-        hits = [scored(found[number].hit, score) for number, score in scores.items()]
-        # Among equals the soul's own comes first, and then the newer.
-        return sorted(hits, key=lambda hit: (hit.score, not hit.soul, hit.written))[::-1][:k]
+        return found, Statistics(entries, volume, holders)
 
     def listed(
         self, project: Project | None, condition: str, *parameters: object, with_manual: bool = False
@@ -101,6 +111,11 @@ class Library:
                 break
             held.update(using(lambda reader: reader.wordings(project)))
         return held
+
+
+def best_of(hits: list[Hit], k: int) -> list[Hit]:
+    """Among equals the soul's own comes first, and then the newer."""
+    return sorted(hits, key=lambda hit: (hit.score, not hit.soul, hit.written))[::-1][:k]
 
 
 def _of(soul_name: str, hit: Hit) -> Hit:

@@ -51,6 +51,8 @@ class Hit(NamedTuple):
     wording: str = ""
     # The linked soul that holds it, whose name also stands before the path.
     soul: str = ""
+    # With a chosen model, in place of `meaning`: the likeness, as a multiple of what is relevant by itself.
+    standing: float | None = None
 
     @property
     def is_pinned(self) -> bool:

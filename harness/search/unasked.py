@@ -12,6 +12,7 @@ _MOST = 3
 _LEAST_WEIGHT = 0.9
 _LEAST_WEIGHTED_SCORE = 0.32
 _LEAST_MEANING = 0.5
+_LEAST_STANDING = 1.25
 
 
 def bearing_on(hits: list[Hit]) -> list[Hit]:
@@ -19,5 +20,7 @@ def bearing_on(hits: list[Hit]) -> list[Hit]:
 
 
 def _is_close(hit: Hit) -> bool:
+    if hit.standing is not None:
+        return hit.standing >= _LEAST_STANDING or hit.weight >= _LEAST_WEIGHT
     shares_enough = hit.weight >= _LEAST_WEIGHT and hit.weight * hit.score >= _LEAST_WEIGHTED_SCORE
     return shares_enough or (hit.meaning or 0) >= _LEAST_MEANING

@@ -39,7 +39,7 @@ def embed_backlog(database: Database, embedder: Embedder, seconds: float | None,
     done = 0
     with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
         while batch := database.sql.execute("SELECT * FROM backlog ORDER BY id DESC LIMIT ?", (_BATCH,)).fetchall():
-            packed = list(pool.map(lambda row: _packed(embedder, _passages(*json.loads(row[2]))), batch))
+            packed = list(pool.map(lambda row: _packed(embedder, passages_of(*json.loads(row[2]))), batch))
             with database.writing() as sql:
                 for (number, text_hash, _), blobs in zip(batch, packed, strict=True):
                     if sql.execute("DELETE FROM backlog WHERE id = ?", (number,)).rowcount:
@@ -128,13 +128,13 @@ def _starts(sizes: list[int]) -> list[int]:
     return [0, *accumulate(sizes)][:-1]
 
 
-def _passages(title: str, description: str, body: str) -> list[str]:
+def passages_of(title: str, description: str, body: str, *, size: int = _PASSAGE) -> list[str]:
     """What gets a vector each. The model blurs a long text, so a long entry is embedded in pieces."""
     body = " ".join(body.split())
-    if len(body) <= _PASSAGE:
+    if len(body) <= size:
         parts = [part for part in (title, description) if fold(part.rstrip("…")) not in fold(body)]
         return [". ".join([*dict.fromkeys(parts), body])]
-    pieces = re.findall(rf"\S.{{0,{_PASSAGE}}}(?:[.!?。](?= )|$)|\S.{{0,{_PASSAGE}}}", body)
+    pieces = re.findall(rf"\S.{{0,{size}}}(?:[.!?。](?= )|$)|\S.{{0,{size}}}", body)
     return [description or title, *(f"{title}. {piece}" for piece in pieces[: _MOST_PASSAGES - 1])]
 
 

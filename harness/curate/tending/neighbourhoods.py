@@ -35,7 +35,7 @@ _Group = tuple[int, ...]
 
 def neighbourhoods(soul: Soul, index: Index) -> Iterator[list[Entry]]:
     """The closest first, across all scopes and kinds. An entry that has nothing near it is in none."""
-    index.embed()
+    index.embed_built_in()
     with_vectors = bool(load_embedder())
     nodes = index.reading(lambda database: nearness(database, with_vectors=with_vectors))
     cache = soul.workspace.cache_dir / "tending" / soul.name / f"groups-{'vectors' if with_vectors else 'words'}.json"
