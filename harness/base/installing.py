@@ -1,5 +1,6 @@
 """The command that adds libraries to this installation."""
 
+import os
 import shlex
 import sys
 from importlib.util import find_spec
@@ -9,7 +10,9 @@ LOCAL_EXTRA = ("huggingface-hub", "numpy", "onnxruntime", "tokenizers")
 
 
 def install_command(*packages: str) -> str:
-    """It names this interpreter, as a plain `pip` would miss the environment that pipx or `uv tool` made."""
+    """A plain `pip` would miss the environment that pipx or `uv tool` made."""
+    if os.path.exists(os.path.join(sys.prefix, "pipx_metadata.json")):
+        return shlex.join(["pipx", "inject", os.path.basename(sys.prefix), *packages])
     if find_spec("pip"):
         return shlex.join([sys.executable, "-m", "pip", "install", *packages])
     return shlex.join(["uv", "pip", "install", "--python", sys.executable, *packages])

@@ -6,6 +6,7 @@ from importlib import import_module
 from importlib.util import find_spec
 
 from harness.base import notices
+from harness.base.installing import install_command
 from harness.base.secret_patterns import is_token_like
 
 # Its rules for issuers' tokens. Those for keywords and entropy are made for code, and take ids and words from prose.
@@ -49,7 +50,8 @@ def secrets_by_rules(text: str) -> set[str]:
 @cache
 def _rules() -> list[re.Pattern[str]]:
     if not find_spec("detect_secrets"):
-        notices.warn("detect-secrets is missing, so fewer tokens are recognised. Run `pip install detect-secrets`.")
+        mend = install_command("detect-secrets")
+        notices.warn(f"detect-secrets is missing, so fewer tokens are recognised. Run `{mend}`.")
         return []
     plugins = (getattr(import_module(f"detect_secrets.plugins.{module}"), name) for module, name in _PLUGINS.items())
     return [rule for plugin in plugins for rule in plugin.denylist]

@@ -17,14 +17,22 @@ from harness.cli.options import shared_options
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
-# heading: {command: (its module in cli/commands, its line in --help)}
+DAILY = "Daily use"
+# heading: {command: (its module in cli/commands, its line in --help or in a shell's completions)}
 COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
-    "Start with these": {
-        "run": ("run", "Have a new instance do a task, then harvest its notes."),
-        "chat": ("run", "Talk with a soul that remembers and reflects."),
+    DAILY: {
+        "learn": ("intake", "Learn from notes files, or your agents' past sessions."),
+        "connect": ("connect", "Give the soul to Claude Code, Codex, Gemini CLI or OpenCode."),
+        "review": ("review", "Accept, edit or reject what the soul has learned."),
+        "status": ("status", "Show what waits, and how the last harvest went."),
+        "recall": ("knowledge", "Search the soul's knowledge and skills."),
+        "teach": ("teach", "Commit a lesson of your own, with no judge."),
+        "why": ("history", "Say why an entry is believed, or a note was not promoted."),
+        "revert": ("decisions", "Take back something that the soul has learned."),
         "capture": ("instances", "Write down one observation, to be judged later."),
         "harvest": ("harvest", "Judge pending notes, and commit those that pass."),
-        "review": ("review", "Accept, edit or reject what the soul has learned."),
+        "run": ("run", "Have the built-in agent do a task, then harvest its notes."),
+        "chat": ("run", "Talk with a soul that remembers and reflects."),
     },
     "Instances and notes": {
         "resume": ("run", "Go on with an instance."),
@@ -34,10 +42,8 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "ls": ("instances", "List instances."),
         "retire": ("harvest", "Harvest an instance, then archive it."),
         "notes": ("instances", "List notes, and what became of them."),
-        "learn": ("intake", "Harvest notes files, or transcripts of Claude Code or Codex."),
     },
     "What a soul knows": {
-        "recall": ("knowledge", "Search the soul's knowledge and skills."),
         "prompt": ("knowledge", "Print the system prompt that a run would get."),
         "feedback": ("knowledge", "Say that an entry helped, or was wrong."),
         "check": ("check", "Find malformed, stale and duplicate entries."),
@@ -48,10 +54,8 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "scope": ("shaping", "Make an entry global, or this project's or machine's."),
         "tend": ("tend", "Propose merges, settlings and retirements across the soul."),
         "reindex": ("knowledge", "Build the whole search index now."),
-        "status": ("status", "Show what waits, and how the last harvest went."),
         "show": ("history", "Show the soul, a commit, an entry or an instance."),
         "log": ("history", "List the soul's commits."),
-        "teach": ("teach", "Commit a lesson of your own, with no judge."),
     },
     "Memory and character": {
         "remember": ("personal", "Add a line to memory.md, which is in every prompt."),
@@ -64,19 +68,16 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     "Reviewing": {
         "accept": ("decisions", "Accept proposals, commits or held notes."),
         "reject": ("decisions", "Turn them down, with a reason that the soul remembers."),
-        "revert": ("decisions", "Take back a promotion."),
         "purge": ("purge", "Take a secret out of the soul's history, for good."),
-        "why": ("history", "Say why an entry is believed, or a note was not promoted."),
         "repeats": ("status", "Show which failures came back, and whether a lesson met them."),
         "trial": ("trial", "Run tasks with and without a lesson, to see if it helps."),
     },
-    "Other agents and machines": {
+    "Sharing": {
         "import": ("intake", "Bring in another tool's soul, knowledge, memory or skills."),
         "clone": ("sync", "Copy a team's soul from a git remote."),
         "sync": ("sync", "Merge with the soul's remote, and push."),
         "link": ("links", "Let the soul read another's knowledge and skills."),
         "unlink": ("links", "Stop the soul from reading another."),
-        "connect": ("connect", "Give Claude Code or Codex the soul, in this project."),
         "mcp": ("connect", "Serve the soul to any MCP client, over stdio."),
         "export": ("connect", "Write the soul into AGENTS.md or CLAUDE.md, and a skills folder."),
     },
@@ -124,16 +125,20 @@ class LazyGroup(click.Group):
         return commands + click.Command.shell_complete(self, ctx, incomplete)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for heading, group in COMMANDS.items():
-            with formatter.section(heading):
-                formatter.write_dl([(name.ljust(10), line) for name, (_, line) in group.items()])
+        with formatter.section(DAILY):
+            formatter.write_dl([(name, line) for name, (_, line) in COMMANDS[DAILY].items()])
+        with formatter.section("More commands"):
+            formatter.write_dl([(heading, ", ".join(group)) for heading, group in COMMANDS.items() if heading != DAILY])
         click.Command.format_options(self, ctx, formatter)
 
 
 @click.group("soul", cls=LazyGroup, params=shared_options(), context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, message="soul-harness %(version)s")
 def soul(**shared: object) -> None:
-    """Memory for AI agents that you can audit: runs take notes, a harvest judges them, git keeps what passes."""
+    """Memory for AI agents that you can audit: runs take notes, a harvest judges them, git keeps what passes.
+
+    To begin, run `soul learn CLAUDE.md` in a project, with any file of notes. `soul COMMAND --help` explains a command.
+    """
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -14,16 +14,13 @@ from harness.cli import app
 from tests.docs.generate import DOCS, pages
 from tests.support.cli import SOUL, git, soul
 from tests.support.harvesting import promote, spawn
+from tests.support.pages import blocks
 from tests.support.servers import ModelServer
 from tests.support.trials import write_suite
 
-PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
+PAGES = [DOCS.parent / "README.md", DOCS.parent / "CHANGELOG.md", *sorted(DOCS.glob("*.md"))]
 # These start a vendor's agent or a server, or take long. Here they are only parsed; their own tests run them.
 ONLY_PARSED = re.compile(r"--runtime|soul-judge-|--web|/\.(claude|codex)/|examples/trial|soul eval")
-
-
-def blocks(page, language):
-    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text())
 
 
 def examples(page):
@@ -107,12 +104,29 @@ def test_the_python_examples_run(project, capsys):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_and_command_names_lead_somewhere(page):
+def test_links_lead_somewhere(page):
     text = re.sub(r"(?ms)^```.*?^```", "", page.read_text())
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", text)
-    assert [link for link in links if not (page.parent / link).exists()] == []
-    known = {name for group in app.COMMANDS.values() for name in group} | {"hook"}
-    assert set(re.findall(r"`soul ([a-z]+)\b", text)) <= known
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_the_readme_lists_every_page():
+    assert [page.name for page in DOCS.glob("*.md") if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
+
+
+def test_the_help_names_every_command_within_two_screens(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    shown = soul("--help").out
+    assert len(shown.splitlines()) <= 48 and max(map(len, shown.splitlines())) <= 80
+    assert re.findall(r"(?m)^  ([a-z]+)  ", shown) == list(app.COMMANDS[app.DAILY])
+    assert {name for group in app.COMMANDS.values() for name in group} <= set(re.findall(r"\w+", shown))
 
 
 def test_the_generated_pages_are_current():

@@ -33,9 +33,10 @@ def _checked(result, code):
     return result
 
 
-def soul(*arguments, code=0, stdin="", cwd=None):
-    """Runs in this process and asserts the exit code; None accepts any."""
-    out, err = io.StringIO(), io.StringIO()
+def soul(*arguments, code=0, stdin="", cwd=None, merged=False):
+    """Runs in this process and asserts the exit code; None accepts any. `merged` joins stderr to stdout."""
+    out = io.StringIO()
+    err = out if merged else io.StringIO()
     given = io.TextIOWrapper(io.BytesIO(stdin.encode()))
     with redirect_stdout(out), redirect_stderr(err), mock.patch("sys.stdin", given), chdir(cwd or os.getcwd()):
         try:
