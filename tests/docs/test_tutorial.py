@@ -1,4 +1,4 @@
-"""The README's first screen and the tutorial show what really comes. tests/hosts follows the latter with Claude Code."""
+"""The README's first screen and the tutorial show what really comes. tests/hosts adds the real Claude Code."""
 
 import json
 import os
