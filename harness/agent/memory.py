@@ -21,8 +21,9 @@ from harness.instance.instance import Instance, Use, record_served, recorded
 from harness.instance.remedies import unconfirmed_for
 from harness.instance.usage import record_shown
 from harness.search import excerpts, with_memory
-from harness.search.database import Progress
-from harness.search.index import Index, embed_in_background
+from harness.search.coverage import Coverage
+from harness.search.database import MEANWHILE, Progress
+from harness.search.index import Hit, Index, embed_in_background
 from harness.search.memory_cache import KIND
 from harness.search.outcomes import Outcome
 from harness.soul.links import linked_name, split_name
@@ -63,7 +64,11 @@ class Memory:
         return prompt
 
     def recall(self, query: str, k: int = _RESULTS) -> str:
-        hits = with_memory.recall(self.soul, query, self.project, k, progress=self._progress)
+        coverage = Coverage(self._progress)
+        found = self._found(with_memory.recall(self.soul, query, self.project, k, progress=coverage))
+        return "\n\n".join(filter(None, (found, coverage.caveat(self.soul.workspace))))
+
+    def _found(self, hits: list[Hit]) -> str:
         entries = self._read(hit.path for hit in hits if hit.kind != KIND)
         # A model that asked can judge for itself, so weak matches are shown too, but in short.
         strong = {hit.path for hit in hits if hit.relevant}
@@ -166,7 +171,8 @@ def _is_memory(path: str) -> bool:
 
 
 def _announce(doing: str, done: int, total: int) -> None:
-    notices.warn(f"Indexing {total:,} entries for search. Later runs read only what has changed.")
+    if doing != MEANWHILE:  # Of that the index itself warns.
+        notices.warn(f"Indexing {total:,} entries for search. Later runs read only what has changed.")
 
 
 def give_feedback(

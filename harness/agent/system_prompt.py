@@ -26,6 +26,7 @@ from harness.base.project import Project
 from harness.base.text import estimate_tokens, one_line
 from harness.formats.entry import Entry, EntryKind
 from harness.search import excerpts
+from harness.search.coverage import Coverage
 from harness.search.database import Progress
 from harness.search.excerpts import Choice, Form
 from harness.search.index import Hit, Index
@@ -53,6 +54,8 @@ class Knowledge(NamedTuple):
     standing: Standing
     # For a person, where the budget is too small for the standing rules.
     warning: str = ""
+    # How many files the index did not hold yet.
+    unread: int = 0
 
 
 def recall_knowledge(
@@ -66,19 +69,21 @@ def recall_knowledge(
 ) -> Knowledge:
     """At most `budget` tokens: standing rules, a map, skills, and what bears on the task, else the newest."""
     project = project.with_root() if project else None
-    with Index(soul, progress, linked=True) as index:
+    coverage = Coverage(progress)
+    with Index(soul, coverage, linked=True) as index:
         counts = index.counts(project or Project(path=""))
         if task.strip():
             hits = index.search(task, project, _CONSIDERED, lexical=lexical)
         else:
             hits = [hit._replace(relevant=True) for hit in index.newest(project, MOST_RECALLED)]
         rules, skills = index.rules(project), index.of_kind(EntryKind.SKILL, project, _MOST_LISTED)
+    caveat = coverage.caveat(soul.workspace)
     if not counts:
-        return Knowledge("", [], [], budget, Standing([]))
+        return Knowledge(caveat, [], [], budget, Standing([]), unread=coverage.unread)
     relevant = {hit.path: hit for hit in hits if hit.relevant}
     # Should not all fit, those that bear on the task do.
     rules.sort(key=lambda hit: (not hit.is_pinned, hit.path not in relevant))
-    page = Page(budget)
+    page = Page(max(0, budget - estimate_tokens(caveat)))
     standing = add_standing_rules(page, soul, project, [relevant.get(hit.path, hit) for hit in rules], "#")
     is_crowded = 2 * page.room < budget
     rest = _Rest(page, soul, project, task, standing.choices)
@@ -93,7 +98,8 @@ def recall_knowledge(
     given = [path for path, choice in rest.choices.items() if choice.is_given]
     matched = [path for path in relevant if rest.choices[path].form != Form.LEFT_OUT]
     recalled = list(dict.fromkeys([*matched, *given]))
-    return Knowledge(page.render(), recalled, list(rest.choices.values()), budget, standing, warning)
+    text = "\n\n".join(filter(None, (page.render(), caveat)))
+    return Knowledge(text, recalled, list(rest.choices.values()), budget, standing, warning, coverage.unread)
 
 
 class _Rest:

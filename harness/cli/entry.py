@@ -37,15 +37,21 @@ def _answer_quickly(arguments: list[str]) -> int | None:
     from harness.base import notices
 
     notices.listen(_warn)
-    if "capture" in arguments:
+    # The first, since the others may be words of a query.
+    command = next((each for each in arguments if each in ("capture", "recall", "prompt", "harvest")), None)
+    if command == "capture":
         from harness.cli.quick.capture import try_capture
 
         return try_capture(arguments)
-    if "--lexical" in arguments:
+    if command == "prompt":
+        from harness.cli.quick.prompt import try_prompt
+
+        return try_prompt(arguments)
+    if command == "recall":
         from harness.cli.quick.recall import try_recall
 
         return try_recall(arguments)
-    if "harvest" in arguments:
+    if command == "harvest":
         from harness.cli.quick.harvest import try_idle_harvest
 
         return try_idle_harvest(arguments)

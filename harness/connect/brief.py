@@ -23,6 +23,7 @@ from harness.connect.edits import Edit, read_exactly
 from harness.formats import marked_block
 from harness.formats.entry import Entry, EntryKind
 from harness.search import excerpts
+from harness.search.coverage import Coverage
 from harness.search.excerpts import Form
 from harness.search.index import Hit, Index
 from harness.soul.soul import Soul
@@ -87,7 +88,8 @@ def build_brief(
 ) -> Brief:
     """At most `budget` tokens, which must leave room for `opening`. A shared one has nothing local or linked."""
     project = project.with_root() if project else None
-    with Index(soul, linked=not is_shared) as index:
+    coverage = Coverage()
+    with Index(soul, coverage, linked=not is_shared) as index:
         most = budget // _SHORTEST_LINE
         local = excerpts.only_on_this_machine(index, project) if is_shared else set()
         total = sum(index.counts(project or Project(path="")).values()) - len(local)
@@ -99,6 +101,7 @@ def build_brief(
                 index.newest(project, most),
             )
         )
+    opening = "\n\n".join(filter(None, (opening, coverage.caveat(soul.workspace))))
     page = Page(max(0, budget - estimate_tokens(opening + wording(soul, "more", number=f"{total:,}")) - 1))
     memory = without_unused_headings(standing_text(soul, "memory.md"))
     for name, text in ({} if is_shared else linked_memories(soul)).items():

@@ -65,7 +65,7 @@ class Turn:
         return "\n\n".join(filter(None, (brief, entries)))
 
     def _entries_for_prompt(self) -> str:
-        from harness.search.lookout import Question
+        from harness.search.lookout import Asked, Question
 
         instance, project, text = self._instance, self._instance.project, str(self._payload.get("prompt") or "").strip()
         if not text or text.startswith(REMINDER_MARK):
@@ -73,13 +73,15 @@ class Turn:
         self._struggles.hear(text)
         if len(text) > 2 * _PROMPT_EDGE:
             text = f"{text[:_PROMPT_EDGE]}\n{text[-_PROMPT_EDGE:]}"
-        question = Question(instance.workspace, instance.soul, text, project)
+        question = Question(instance.workspace, instance.soul, Asked.HOOK, text, project)
 
         def choose(shelf: "Shelf", shown: Collection[str]) -> tuple[str, list[str]]:
             from harness.search.unasked import CONSIDERED, bearing_on
 
-            paths = question.answer()
-            hits = bearing_on(shelf.search(text, project, CONSIDERED)) if paths is None else shelf.at(paths, project)
+            if (found := question.answer()) is None:
+                hits = bearing_on(shelf.search(text, project, CONSIDERED))
+            else:
+                hits = shelf.at((hit.path for hit in found), project)
             texts = {hit.path: each for hit in hits if hit.path not in shown and (each := shelf.spelled(hit, project))}
             return shelf.wording("prompt", entries="\n\n".join(texts.values())) if texts else "", list(texts)
 

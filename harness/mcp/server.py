@@ -21,8 +21,8 @@ from harness.instance.instance import Instance, InstanceKind, InstanceStatus
 from harness.intake import sessions
 from harness.intake.hosts import HOSTS, SERVER
 from harness.intake.sessions import HostSession
-from harness.mcp.lookout import keeping_lookout
 from harness.operations.tools import Tools, descriptions, instructions
+from harness.search.lookout_server import keeping_lookout
 from harness.soul.soul import Soul
 
 _READERS = ("recall", "read")
@@ -63,7 +63,7 @@ def build_server(soul: Soul, placement: "Placement", version: str) -> MCPServer[
 
     @asynccontextmanager
     async def lifespan(server: MCPServer[Any]) -> AsyncIterator[None]:
-        with keeping_lookout(soul):
+        with keeping_lookout(soul.workspace, soul.name):
             yield
 
     told = instructions(soul, placement.project, placement.named)

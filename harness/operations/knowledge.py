@@ -39,10 +39,11 @@ def prompt(
 ) -> "Prompt":
     """`options` are those of `build_prompt`."""
     from harness.agent.system_prompt import build_prompt
-    from harness.instance.usage import record_shown
 
     built = build_prompt(soul, project, task, settings, **options)
     if instance:
+        from harness.instance.usage import record_shown
+
         record_shown(instance, built.recalled, built.whole)
     return built
 
@@ -73,6 +74,6 @@ def reindex(soul: Soul, progress: Progress) -> dict[str, Any]:
         entries = sum(index.counts().values())
         facts = {"entries": entries, "vectors": entries - index.backlog(), "path": str(index.path)}
     # A search goes by words for as long as any linked soul lacks its vectors.
-    with Index(soul, progress, linked=True) as index:
+    with Index(soul, progress, linked=True, whole=True) as index:
         index.embed()
     return facts

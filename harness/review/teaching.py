@@ -61,7 +61,7 @@ def contradicted(soul: Soul, lesson: str, project: Project | None, *, related: b
     from harness.search.embedding import load_embedder
 
     lesson, rivals = screened("", lesson)[1], []
-    with Index(soul, linked=True) as index:
+    with Index(soul, linked=True, whole=True) as index:
         hits = index.neighbours(lesson, project, _COMPARED)
     for hit in hits:
         models = load_models(load_embedder())  # Only now, so that a first lesson loads none.

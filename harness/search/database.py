@@ -29,8 +29,13 @@ VERSION = 9
 # Stands before the scope of a skill that only a person may invoke, so that no query finds it unless it asks.
 MANUAL = "!"
 
+# A search first embeds up to this many new entries. With more, words serve until the vectors are ready.
+SMALL_BACKLOG = 64
+
 # Called with what is being done, how many entries are done, and how many there are.
 Progress = Callable[[str, int, int], None]
+# What is being done, where the answer does not wait for it.
+MEANWHILE = "Indexing in the background"
 
 _SCHEMA = """
 BEGIN;
@@ -93,6 +98,10 @@ class Database:
         row = self.sql.execute(query, parameters).fetchone()
         return row[0] if row else None
 
+    def state(self) -> str:
+        """The overall stamp of the files that it reflects. Empty while it reflects none."""
+        return str(self.value("SELECT value FROM facts WHERE name = 'state'") or "")
+
     def reflects(self, overall_stamp: str) -> bool:
         return bool(self.value("SELECT 1 FROM facts WHERE name = 'state' AND value = ?", overall_stamp))
 
@@ -126,7 +135,7 @@ def overall_stamp(root: Path) -> str:
     return stamp_of(survey(root))
 
 
-def survey(root: Path) -> Survey | None:
+def survey(root: Path, note: Callable[[str, os.stat_result], None] | None = None) -> Survey | None:
     """None while a file is unsettled. Every search pays for this walk, so it does nothing that it need not."""
     now = time.time_ns()
     seen: Survey = {}
@@ -139,6 +148,7 @@ def survey(root: Path) -> Survey | None:
         try:
             descriptor = os.open(f"{root}/{folder}", os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
         except OSError:
+            seen[folder] = [], []
             continue
         try:
             names, times = [], []
@@ -147,7 +157,9 @@ def survey(root: Path) -> Survey | None:
                     folders.append(f"{folder}/{item.name}")
                 else:
                     names.append(item.name)
-                    times.append(item.stat(follow_symlinks=False).st_ctime_ns)
+                    times.append((facts := item.stat(follow_symlinks=False)).st_ctime_ns)
+                    if note:
+                        note(f"{folder}/{item.name}", facts)
         except OSError:
             return None
         finally:

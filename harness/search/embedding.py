@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
@@ -39,8 +40,9 @@ class Embedder:
     """Turns texts into unit vectors, so that a dot product is a cosine."""
 
     def __init__(self, tokenizer_file: str, model_file: str) -> None:
+        tokenizer = _loading_tokenizer(tokenizer_file)
         self._session = open_session(model_file)
-        self._token_ids = load_tokenizer(tokenizer_file)
+        self._token_ids = tokenizer()
         self._vector = lru_cache(maxsize=_CACHED_TEXTS)(self._compute_vector)
         # By word pieces, least recently used first. One text is a query, then a claim to judge, then an entry.
         self._readings: dict[tuple[int, ...], _Reading] = {}
@@ -160,6 +162,15 @@ def load_embedder(download: bool = True) -> Embedder | None:
     return None if _switched_off() else _loader.load(download)
 
 
+def preload() -> None:
+    """For a command that is about to search. The model is read on another core while the caller goes on importing."""
+    if chosen().source is Source.BUILT_IN and os.path.isdir(hub_folder(MODEL)):
+        threading.Thread(target=load_embedder, args=(False,)).start()
+        # Imports take turns at the interpreter's lock, so the caller's own would only delay this one.
+        with suppress(Exception):
+            _runtime()
+
+
 def unavailable_reason() -> str:
     """Why searches have no model, as a clause for a notice. Empty once one is loaded."""
     if (choice := chosen()).is_custom:
@@ -231,7 +242,7 @@ def _download_files() -> list[str]:
     return [str(hf_hub_download(MODEL, name, revision=REVISION)) for name in _FILES]
 
 
-def open_session(model_file: str) -> Any:
+def _runtime() -> Any:
     switch_telemetry_off()
     # Or the threads of numpy's matrix library spin after each product, on the cores that the model needs.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
@@ -239,11 +250,33 @@ def open_session(model_file: str) -> Any:
 
     # For a program of which we are a part, and which imported it before us.
     onnxruntime.disable_telemetry_events()
+    return onnxruntime
+
+
+def open_session(model_file: str) -> Any:
+    onnxruntime = _runtime()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     # One short text gains little from more threads; many texts are spread over the cores instead.
     options.intra_op_num_threads = 1
     return onnxruntime.InferenceSession(model_file, options, providers=["CPUExecutionProvider"])
+
+
+def _loading_tokenizer(path: str) -> Callable[[], Callable[[str], list[int]]]:
+    """Starts on another core. What it returns waits for the tokenizer, or meets the same fault and raises it."""
+    loaded = []
+
+    def load() -> None:
+        with suppress(Exception):
+            loaded.append(load_tokenizer(path))
+
+    def result() -> Callable[[str], list[int]]:
+        thread.join()
+        return loaded[0] if loaded else load_tokenizer(path)
+
+    thread = threading.Thread(target=load)
+    thread.start()
+    return result
 
 
 def load_tokenizer(path: str) -> Callable[[str], list[int]]:

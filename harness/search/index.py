@@ -3,6 +3,7 @@
 import atexit
 import os
 import sqlite3
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -28,8 +29,9 @@ from harness.search.database import (
     overall_stamp,
 )
 from harness.search.embedding import built_in_failure, load_embedder
-from harness.search.indexing import synchronise
+from harness.search.indexing import is_being_built, synchronise
 from harness.search.library import Library
+from harness.search.lookout import Asked, Question
 from harness.search.ranking import Likeness, Query, parse_query
 from harness.search.reader import FEW_SPARE, SPARE, ByMeaning, Reader
 from harness.search.reader import Hit as Hit
@@ -57,15 +59,23 @@ class Index:
     """Fresh at its first use and after each commit. `refresh` also sees edits by hand. Threads may share one.
 
     A skill that only a person may invoke is found only `with_manual`, and by a harvest. With `linked`, which
-    is for whatever serves an agent, searches and listings take in the souls that this one is linked to.
+    is for whatever serves an agent, searches and listings take in the souls that this one is linked to. An agent is
+    not kept waiting: unless it must be `whole`, such an index answers from its first part while a large one is built.
     """
 
-    def __init__(self, soul: Soul, progress: Progress | None = None, *, linked: bool = False) -> None:
+    # How a lookout is asked for the same search.
+    _asked = Asked.PROMPT
+
+    def __init__(
+        self, soul: Soul, progress: Progress | None = None, *, linked: bool = False, whole: bool = False
+    ) -> None:
         self.soul = soul
         self.path = database_path(soul.workspace, soul.name)
         self.in_memory = False
         self._progress = progress
         self._follows_links = linked
+        self._waits = whole or not linked
+        self._unread = 0
         self._linked: dict[str, Index] = {}
         self._lock = threading.RLock()
         self._database: Database | None = None
@@ -108,6 +118,12 @@ class Index:
         self, query: str, project: Project | None, k: int = 5, *, lexical: bool = False, with_manual: bool = False
     ) -> list[Hit]:
         """The best active entries that apply to the project. Any text is a valid query."""
+        # A process that has numpy has the model too, or is loading it.
+        is_worth_asking = self._follows_links and not (lexical or with_manual or "numpy" in sys.modules)
+        if is_worth_asking and self.backlog() <= SMALL_BACKLOG:
+            hits = Question(self.soul.workspace, self.soul.name, self._asked, query, project, k).answer()
+            if hits is not None:
+                return hits
         return self._search(parse_query(query), project, k, lexical, chosen(), with_manual=with_manual)
 
     def closest(self, query: str, project: Project | None, k: int) -> list[Hit]:
@@ -181,6 +197,13 @@ class Index:
         """Whether the files or the database have changed, in a way that a search would not notice."""
         return any(index._using(index._is_behind) for index in self._members().values())
 
+    def is_partial(self) -> bool:
+        """Whether some files are still to be read, by a process that this one does not wait for."""
+        members = self._members().values()
+        if any(index._using(index._is_left_unread) for index in members):
+            self.refresh()
+        return any(index._unread for index in members)
+
     def backlog(self) -> int:
         """How many entries have no vector yet from the model that searches use."""
         if (choice := chosen()).is_custom:
@@ -208,6 +231,9 @@ class Index:
     def _embed_own(self, seconds: float | None) -> int:
         return self._using(lambda reader: self._embed(reader.database, seconds, self._progress))
 
+    def _is_left_unread(self, reader: Reader) -> bool:
+        return self._unread > 0 and not is_being_built(reader.database)
+
     def _is_behind(self, reader: Reader) -> bool:
         is_current = reader.database.reflects(overall_stamp(self.soul.path))
         return not is_current or _version(reader.database) != self._seen_version
@@ -217,6 +243,7 @@ class Index:
         members = {"": self}
         for soul in self.soul.linked() if self._follows_links else ():
             members[soul.name] = self._linked.setdefault(soul.name, Index(soul, self._progress))
+            members[soul.name]._waits = self._waits
         return members
 
     def _library(self) -> Library:
@@ -243,11 +270,16 @@ class Index:
         with suppress(OSError):
             head = (self.soul.path / ".git" / BRANCH).read_bytes()
         if self._reader is None or head != self._seen_head:
-            synchronise(self._database, self.soul, self._progress)
+            self._unread = synchronise(self._database, self.soul, self._progress, waits=self._waits)
             self._seen_head, self._reader, self._matrix = head, Reader(self._database), None
             self._seen_version = _version(self._database)
             for problem in self._database.problems():
                 notices.warn(f"{problem} It is left out of searches; see `soul check`.")
+            if self._unread:
+                notices.warn(
+                    f"The search index of {self.soul.name} is being built in the background. "
+                    "Until that is done, answers come from a part of its entries."
+                )
         return self._reader
 
     def _listed(
@@ -331,7 +363,7 @@ def embed_in_background(soul: Soul) -> None:
     if soul.path in _threads and _threads[soul.path].is_alive():
         return
     with Index(soul, linked=True) as index:
-        if index.backlog() <= SMALL_BACKLOG:
+        if index.is_partial() or index.backlog() <= SMALL_BACKLOG:
             return
     _threads[soul.path] = threading.Thread(target=_work, args=(soul,), daemon=True)
     _threads[soul.path].start()

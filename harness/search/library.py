@@ -1,6 +1,5 @@
 """A soul's index and those of its linked souls, read as one. Each soul keeps its own, whoever else reads it."""
 
-import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, closing
@@ -10,9 +9,9 @@ from typing import Protocol, TypeVar
 from harness.base.project import Project
 from harness.base.workspace import Workspace
 from harness.formats.memory_lines import PATH
-from harness.search.database import Database, database_path, overall_stamp
-from harness.search.memory_cache import KIND, LINES, lines_path, memory_of
-from harness.search.ranking import Query, Statistics, parse_query, rank
+from harness.search.database import Database, database_path
+from harness.search.memory_cache import KIND, LINES
+from harness.search.ranking import Query, Statistics, rank
 from harness.search.reader import SPARE, ByMeaning, Found, Hit, Reader, scored
 from harness.soul import links
 
@@ -132,27 +131,3 @@ def as_it_stands(stack: ExitStack, workspace: Workspace, soul_name: str, linked:
         stack.enter_context(closing(database.sql))
         readers[name] = Reader(database)
     return readers
-
-
-def search_if_fresh(workspace: Workspace, soul_name: str, query: str, project: Project, k: int) -> list[Hit] | None:
-    """Opens no soul, which costs more than the search. None where anything is amiss, which `Index` can deal with."""
-    routes = [route for route in links.routes(workspace, soul_name) if not route.is_circle]
-    if any(route.problem for route in routes):
-        return None
-    try:
-        with ExitStack() as stack:
-            readers = as_it_stands(stack, workspace, soul_name, (route.name for route in routes))
-            for name, reader in readers.items():
-                state = overall_stamp(workspace.soul_path(name or soul_name))
-                if reader.database.problems() or not reader.database.reflects(state):
-                    return None
-            for name in list(readers):
-                if text := memory_of(workspace.soul_path(name or soul_name)):
-                    database = Database(lines_path(workspace, name or soul_name), only_reads=True)
-                    stack.enter_context(closing(database.sql))
-                    if not database.reflects(text):
-                        return None
-                    readers[name + LINES] = Reader(database)
-            return Library({name: each.use for name, each in readers.items()}).search(parse_query(query), project, k)
-    except (sqlite3.DatabaseError, OSError, ValueError):
-        return None

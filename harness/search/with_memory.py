@@ -6,6 +6,7 @@ from harness.formats.entry import Entry
 from harness.formats.memory_lines import PATH, statements
 from harness.search.database import Database, Progress
 from harness.search.index import SMALL_BACKLOG, Index
+from harness.search.lookout import Asked
 from harness.search.memory_cache import LINES, lines_path, memory_of
 from harness.search.reader import Hit, Reader
 from harness.search.rows import replace_rows
@@ -26,6 +27,8 @@ def recall(
 
 
 class _WithMemory(Index):
+    _asked = Asked.RECALL
+
     def _members(self) -> dict[str, Index]:
         members = super()._members()
         for name, index in list(members.items()):

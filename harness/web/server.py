@@ -19,6 +19,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from harness.base.errors import SoulError, UsageError
 from harness.base.project import Project
+from harness.search.lookout_server import keeping_lookout
 from harness.soul.soul import Soul
 from harness.web.app import build_app
 from harness.web.site import Site
@@ -83,7 +84,7 @@ def _refusal(text: str) -> Response:
 def serve(soul: Soul, project: Project, *, port: int, open_browser: bool, announce: Callable[[str], object]) -> None:
     """Runs until Ctrl-C. `announce` is given the URL, token included, once the port accepts connections."""
     server = ReviewServer(soul, project, port)
-    with suppress(KeyboardInterrupt):
+    with suppress(KeyboardInterrupt), keeping_lookout(soul.workspace, soul.name):
         announce(server.url)
         if open_browser and _has_browser():
             # In a thread, because some browsers do not return until they are closed.

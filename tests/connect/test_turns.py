@@ -17,11 +17,11 @@ from harness.connect.hook_log import recent_failure
 from harness.formats import frontmatter
 from harness.instance.capture import capture
 from harness.instance.instance import Instance
-from harness.mcp.lookout import keeping_lookout
 from harness.mcp.server import Placement
 from harness.search.database import database_path
 from harness.search.embedding import load_embedder
 from harness.search.lookout import socket_path
+from harness.search.lookout_server import keeping_lookout
 from tests.support.cli import SOUL, soul
 from tests.support.hosts import claude_line, wait_until, write_lines
 
@@ -204,7 +204,7 @@ def test_a_living_server_finds_by_meaning_what_words_miss(with_vectors, hook, le
     learn("keys", "Credentials are stored in the macOS Keychain.")
     prompt, path = "Where do we keep passwords on a Mac?", socket_path(workspace, "default")
     assert hook("prompt", prompt=prompt) == {}
-    with keeping_lookout(the_soul):
+    with keeping_lookout(the_soul.workspace, the_soul.name):
         wait_until(lambda: "Keychain" in context(hook("prompt", prompt=prompt)))
         assert path.parent.stat().st_mode & 0o777 == 0o700
     assert not path.exists()

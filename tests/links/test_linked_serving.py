@@ -16,7 +16,7 @@ from harness.instance.usage import usage_report
 from harness.operations.links import link, links, unlink
 from harness.operations.tools import Tools
 from harness.search.index import Index
-from harness.search.library import search_if_fresh
+from harness.search.quick import search_if_fresh
 from harness.store.creation import create_soul
 from harness.trial.arms import make_arms
 from tests.connect.test_turns import hook  # noqa: F401

@@ -87,8 +87,11 @@ def harvest(
         return _tend_after(context, reports, flags, every_soul=every_soul, quiet=quiet)
     if not watch:
         return once().exit_code
+    from harness.search.lookout_server import keeping_lookout
+
+    names = context.workspace.soul_names() if every_soul else [context.soul.name]
     progress("Watching for notes. Ctrl-C stops.")
-    with suppress(KeyboardInterrupt):
+    with suppress(KeyboardInterrupt), keeping_lookout(context.workspace, *names):
         harvests.watch(once, interval)
     return 0
 

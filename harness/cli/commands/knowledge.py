@@ -9,10 +9,12 @@ from harness.base.errors import UsageError
 from harness.base.text import count
 from harness.cli.context import Context, command
 from harness.cli.options import takes_free_text
-from harness.cli.output import print_json, say, style, table
+from harness.cli.output import say, style, table
+from harness.cli.quick.prompt import show_prompt
 from harness.cli.quick.recall import show_hits
 from harness.cli.views.indexing import catch_up, show_indexing
 from harness.operations import knowledge
+from harness.search.coverage import Coverage
 from harness.search.embedding import unavailable_reason
 from harness.soul.links import split_name
 
@@ -33,10 +35,11 @@ def recall(context: Context, words: tuple[str, ...], k: int, lexical: bool) -> N
     query = (sys.stdin.buffer.read(_LONGEST_INPUT).decode(errors="replace") if piped else " ".join(words)).strip()
     if not lexical:
         catch_up(context.soul)
+    coverage = Coverage(show_indexing)
     hits = knowledge.recall(
-        context.soul, context.project, query, k, lexical=lexical, instance=context.instance, progress=show_indexing
+        context.soul, context.project, query, k, lexical=lexical, instance=context.instance, progress=coverage
     )
-    show_hits(query, hits, context.project, as_json=context.as_json)
+    show_hits(query, hits, context.project, as_json=context.as_json, unread=coverage.unread)
 
 
 @command("reindex")
@@ -65,12 +68,10 @@ def prompt(context: Context, words: tuple[str, ...], explain: bool, budget: str 
     built = knowledge.prompt(
         context.soul, context.project, task, settings, given_to, lexical=lexical, progress=show_indexing
     )
-    if context.as_json:
-        print_json({"prompt": built.text, "recalled": built.recalled, "explanation": built.explanation})
-    elif explain:
+    if explain and not context.as_json:
         _explain(built)
     else:
-        say(built.text)
+        show_prompt(built, as_json=context.as_json)
 
 
 @takes_free_text

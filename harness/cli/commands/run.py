@@ -129,8 +129,12 @@ def chat(context: Context, continues: bool, no_harvest: bool, incognito: bool, *
     /help lists the commands. Piped input is read a line at a time.
     """
     from harness.cli.chat.talk import Talk
+    from harness.search.lookout_server import keeping_lookout
 
-    with redirect_stdout(sys.stderr) if context.as_json else nullcontext():
+    with (
+        redirect_stdout(sys.stderr) if context.as_json else nullcontext(),
+        keeping_lookout(context.soul.workspace, context.soul.name),
+    ):
         talk = Talk(
             context.soul, context.project, flags, continues=continues, harvests=not no_harvest, incognito=incognito
         )

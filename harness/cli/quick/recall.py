@@ -1,64 +1,56 @@
-"""`soul recall --lexical` with the standard library alone: importing click and YAML costs more than the search.
+"""`soul recall` with the standard library alone: importing click and YAML costs more than the search.
 
 Anything unusual, on the command line or in the index, is left to the full command.
 """
 
 import json
-import os
-import sys
-from contextlib import suppress
 
-from harness.base.errors import SoulError
+from harness.base.embedding_choice import chosen
 from harness.base.project import Project
-from harness.base.text import one_line, printable
-from harness.base.workspace import Workspace
+from harness.base.text import one_line
 from harness.cli.failures import report_failure
 from harness.cli.quick.arguments import parse
-from harness.instance.instance import Instance, Use, record_served
-from harness.search.library import search_if_fresh
+from harness.cli.quick.place import find_place, has_lookout
+from harness.cli.quick.plain import BOLD, DIM, YELLOW, paint, show
+from harness.instance.instance import Use, record_served
 from harness.search.memory_cache import KIND
+from harness.search.quick import search_if_fresh
 from harness.search.reader import Hit
 from harness.search.repeats import once
-
-_BOLD, _DIM, _YELLOW = 1, 2, 33
 
 
 def try_recall(arguments: list[str]) -> int | None:
     """The exit code, or None where the full command has to answer."""
     words, options = parse(arguments, "recall", ("--limit",), ("--lexical",)) or ([], {})
-    if "--lexical" not in options or words in ([], ["-"]):
-        return None
     limit = options.get("--limit", "5")
-    if not (limit.isdecimal() and len(limit) < 9 and int(limit) > 0):
+    if words in ([], ["-"]) or not (limit.isdecimal() and len(limit) < 9 and int(limit) > 0):
         return None
-    query, hits = " ".join(words).strip(), None
-    with suppress(SoulError, OSError):
-        workspace = Workspace.find(options.get("--home"))
-        instance = Instance.current(workspace, options.get("--instance"))
-        soul = workspace.pick_soul(options.get("--soul") or (instance.soul if instance else None))
-        own = instance.project if instance and "--project" not in options else None
-        project = own or Project.at(options.get("--project", "."))
-        if instance is None or instance.soul == soul:
-            hits = search_if_fresh(workspace, soul, query, project, int(limit))
-    if hits is None:
+    if not (place := find_place(options)):
         return None
-    if instance:
-        record_served(instance, [hit.path for hit in hits if hit.kind != KIND], Use.LISTED)
+    query, lexical = " ".join(words).strip(), "--lexical" in options or not chosen().name
     try:
-        show_hits(query, hits, project, as_json="--json" in options)
+        if not (lexical or has_lookout(place)):
+            return None
+        hits = search_if_fresh(place.workspace, place.soul_name, query, place.project, int(limit), lexical=lexical)
+        if hits is None:
+            return None
+        if place.instance:
+            record_served(place.instance, [hit.path for hit in hits if hit.kind != KIND], Use.LISTED)
+        show_hits(query, hits, place.project, as_json="--json" in options)
     except (OSError, KeyboardInterrupt) as error:
         return report_failure(error, as_json=False)
     return 0
 
 
-def show_hits(query: str, hits: list[Hit], project: Project, *, as_json: bool) -> None:
+def show_hits(query: str, hits: list[Hit], project: Project, *, as_json: bool, unread: int = 0) -> None:
+    """`unread` is how many files the search did not cover."""
     if as_json:
-        text = json.dumps({"query": query, "results": [_as_dict(hit, hit.doubts(project)) for hit in hits]}, indent=2)
-    else:
-        text = "\n\n".join(_as_text(hit, hit.doubts(project)) for hit in hits)
-        text = text or "No entry matches. `soul status` shows what the soul holds."
-    encoding = sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, errors="replace").decode(encoding), flush=True)
+        results = [_as_dict(hit, hit.doubts(project)) for hit in hits]
+        show(json.dumps({"query": query, "results": results} | ({"unindexed": unread} if unread else {}), indent=2))
+        return
+    parts = [_as_text(hit, hit.doubts(project)) for hit in hits]
+    parts += [f"{unread:,} entries are not indexed yet, and were not searched. Ask again soon."] if unread else []
+    show("\n\n".join(parts) or "No entry matches. `soul status` shows what the soul holds.")
 
 
 def _as_dict(hit: Hit, reasons: list[str]) -> dict[str, object]:
@@ -71,14 +63,9 @@ def _as_text(hit: Hit, reasons: list[str]) -> str:
     score = f"({hit.score:.2f}{'' if hit.relevant else ', weak'})"
     first, *more = once(hit.title, one_line(hit.description, 300)) or [""]
     lines = [
-        f"{_paint(first, _BOLD if hit.relevant else _DIM)} {_paint(score, _DIM)}",
-        _paint(f"doubtful, possibly stale: {'; '.join(reasons)}", _YELLOW) if reasons else "",
+        f"{paint(first, BOLD if hit.relevant else DIM)} {paint(score, DIM)}",
+        paint(f"doubtful, possibly stale: {'; '.join(reasons)}", YELLOW) if reasons else "",
         *more,
-        _paint(hit.path, _DIM),
+        paint(hit.path, DIM),
     ]
     return "\n  ".join(filter(None, lines))
-
-
-def _paint(text: str, code: int) -> str:
-    coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-    return f"\x1b[{code}m{printable(text)}\x1b[0m" if coloured else printable(text)
