@@ -101,10 +101,11 @@ def _write(folder: Path, entries: list[bytes], root: Path, stamp: str, times: di
 
 def _entry(path: bytes, facts: os.stat_result) -> bytes:
     """As in version 2 of git's index. No content is compared, so any blob's name will do."""
-    mode, inode, _, _, user, group, size, _, modified, changed = facts
+    changed, modified = divmod(facts.st_ctime_ns, 10**9), divmod(facts.st_mtime_ns, 10**9)
+    mode = 0o100755 if facts.st_mode & 0o100 else 0o100644
     head = _ENTRY.pack(
-        *(changed & _WORD, facts.st_ctime_ns % 1_000_000_000, modified & _WORD, facts.st_mtime_ns % 1_000_000_000),
-        *(facts.st_dev & _WORD, inode & _WORD, 0o100755 if mode & 0o100 else 0o100644, user, group, size & _WORD),
+        *(changed[0] & _WORD, changed[1], modified[0] & _WORD, modified[1]),
+        *(facts.st_dev & _WORD, facts.st_ino & _WORD, mode, facts.st_uid, facts.st_gid, facts.st_size & _WORD),
         _EMPTY_BLOB,
         min(len(path), 0xFFF),
     )

@@ -6,7 +6,7 @@ from harness.agent.memory import Memory
 from harness.base.project import Project
 from harness.instance.instance import Instance
 from harness.search.index import Index
-from harness.search.library import search_if_fresh
+from harness.search.quick import search_if_fresh
 from tests.support.cli import soul
 from tests.support.entries import write_lesson
 

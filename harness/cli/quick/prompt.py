@@ -42,6 +42,6 @@ def try_prompt(arguments: list[str]) -> int | None:
 
 
 def show_prompt(built: "Prompt", *, as_json: bool) -> None:
-    facts = {"prompt": built.text, "recalled": built.recalled, "explanation": built.explanation}
+    facts: dict[str, object] = {"prompt": built.text, "recalled": built.recalled, "explanation": built.explanation}
     facts |= {"unindexed": built.knowledge.unread} if built.knowledge.unread else {}
     show(json.dumps(facts, indent=2, default=str) if as_json else printable(built.text))
