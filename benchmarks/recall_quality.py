@@ -1,9 +1,10 @@
 """How often the right entry is found and reaches the prompt, and how often an unanswerable task gets nothing.
 
-    python benchmarks/recall_quality.py SAMPLES QUERIES [QUERIES ...]
+    python benchmarks/recall_quality.py SAMPLES QUERIES [QUERIES ...] [--cues FILE]
 
 SAMPLES holds OAS souls as agents/NAME/soul/, unpacked or as oas-souls.tar.gz. All of their knowledge and skills go into
 one soul. Each line of QUERIES is {"query": TEXT, "target": PATH}, where PATH is relative to SAMPLES, or null.
+The FILE of cues is {PATH: [CUE, ...]}, written by a model that has the judge's instructions and has seen no query.
 """
 
 import argparse
@@ -19,6 +20,7 @@ from harness.agent.system_prompt import recall_knowledge
 from harness.base.config import SETTINGS
 from harness.base.text import estimate_tokens
 from harness.base.workspace import Workspace
+from harness.formats.interface import write_entry
 from harness.search.embedding import load_embedder, unavailable_reason
 from harness.search.index import Index
 from harness.soul.soul import Soul
@@ -29,6 +31,7 @@ TARGETS = {
     "words": {"recall@5": 0.80},
     "words and vectors": {"recall@5": 0.93, "in the prompt": 0.85, "nothing injected": 0.80},
 }
+WITH_CUES = {"words and vectors": TARGETS["words and vectors"] | {"recall@5": 0.95}}
 
 
 def gather(samples: Path, scratch: Path) -> Soul:
@@ -43,6 +46,19 @@ def gather(samples: Path, scratch: Path) -> Soul:
     return soul
 
 
+def in_soul(path: str) -> str:
+    if not path.startswith("agents/"):
+        return path
+    _, agent, _, folder, rest = path.split("/", 4)
+    return f"knowledge/{agent}/{rest}" if folder == "knowledge" else f"skills/{rest}"
+
+
+def add_cues(soul: Soul, cues: dict[str, list[str]]) -> None:
+    for path, texts in ((in_soul(path), texts) for path, texts in cues.items()):
+        text = write_entry(soul.entry(path).changed(cues=texts), soul.read(path), soul.format)
+        (soul.path / path).write_text(text)
+
+
 def measure(soul: Soul, queries: list[dict[str, str]], lexical: bool) -> dict[str, float]:
     found, given, quiet, sizes = [], [], [], []
     with Index(soul) as index:
@@ -52,8 +68,7 @@ def measure(soul: Soul, queries: list[dict[str, str]], lexical: bool) -> dict[st
             if not case["target"]:
                 quiet.append(not knowledge.recalled)
                 continue
-            _, agent, _, folder, rest = case["target"].split("/", 4)
-            target = f"knowledge/{agent}/{rest}" if folder == "knowledge" else f"skills/{rest}"
+            target = in_soul(case["target"])
             found.append(target in [hit.path for hit in index.search(case["query"], None, 5, lexical=lexical)])
             given.append(target in knowledge.recalled)
     shares = {"recall@5": found, "in the prompt": given, "nothing injected": quiet}
@@ -64,6 +79,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("samples", type=Path)
     parser.add_argument("queries", type=Path, nargs="+")
+    parser.add_argument("--cues", type=Path)
     arguments = parser.parse_args()
     modes = list(TARGETS) if load_embedder() else ["words"]
     if len(modes) == 1:
@@ -71,6 +87,8 @@ def main() -> int:
     missed = False
     with tempfile.TemporaryDirectory() as scratch:
         soul = gather(arguments.samples, Path(scratch))
+        if arguments.cues:
+            add_cues(soul, json.loads(arguments.cues.read_text()))
         with Index(soul) as index:
             index.embed()
             print(f"{sum(index.counts().values())} active entries")
@@ -80,7 +98,7 @@ def main() -> int:
             print(f"{file.name}: {answerable} queries with an answer, {len(queries) - answerable} without")
             for mode in modes:
                 for name, value in measure(soul, queries, lexical=mode == "words").items():
-                    target = TARGETS[mode].get(name, 0)
+                    target = (TARGETS | (WITH_CUES if arguments.cues else {}))[mode].get(name, 0)
                     missed |= value < target
                     verdict = f"target {target:.2f}: {'MISSED' if value < target else 'met'}" if target else ""
                     print(f"  {mode:18} {name:17} {round(value, 3):<6g} {verdict}".rstrip())

@@ -92,7 +92,7 @@ class ChosenVectors:
 
     def _encode(self, numbers: list[int]) -> None:
         among = f"id IN ({', '.join('?' * len(numbers))})"
-        query = f"SELECT id, title, description, text FROM entries JOIN texts USING (id) WHERE {among}"
+        query = f"SELECT id, title, description, text, cues FROM entries JOIN texts USING (id) WHERE {among}"
         texts = {number: _passages(*rest) for number, *rest in self._database.sql.execute(query, numbers).fetchall()}
         hashes = {number: text_hash("\n".join(passages)) for number, passages in texts.items()}
         # A new source or status changes the file and not its meaning.
@@ -137,6 +137,6 @@ def _packed(rows: "Vectors") -> bytes:
     return rows.astype(np.float16).tobytes()
 
 
-def _passages(title: str, description: str, text: str) -> list[str]:
+def _passages(title: str, description: str, text: str, cues: str) -> list[str]:
     size = _PASSAGE * (len(text) + 1) // (len(text.encode(errors="replace")) + 1)
-    return passages_of(title, description, text, size=size)
+    return passages_of(title, description, text, size=size) + ([cues] if cues else [])

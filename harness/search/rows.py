@@ -104,9 +104,10 @@ def _insert(
     sql: sqlite3.Connection, soul: Soul, entry: Entry, stamp: str, content_hash: str, vector: _Vector | None
 ) -> None:
     title, description = shorten(entry.title, 300), description_of(entry)
+    cues = " ".join(entry.cues)
     body = _LINK_TARGET.sub("]", entry.body[:_LONGEST_BODY])
     cited = " ".join(str(anchor.get("path")) for anchor in entry.anchors)
-    fields = (title, " ".join([description, *entry.tags, entry.name, *entry.cues]), f"{body} {cited}")
+    fields = (title, " ".join([description, *entry.tags, entry.name, cues]), f"{body} {cited}")
     columns = [terms(field, characters=True) for field in fields]
     perishable = {key: entry.fields[key] for key in ("stale_after", "anchors") if entry.fields.get(key)}
     perishable |= {"pinned": True} if entry.pinned else {}
@@ -136,8 +137,8 @@ def _insert(
     sql.execute(
         "INSERT INTO words (rowid, title, summary, body) VALUES (?, ?, ?, ?)", (number, *map(" ".join, columns))
     )
-    sql.execute("INSERT INTO texts VALUES (?, ?)", (number, printable(full_text(entry)[:_LONGEST_TEXT])))
-    embedded = json.dumps([title, description, body[:_EMBEDDED_BODY]])
+    sql.execute("INSERT INTO texts VALUES (?, ?, ?)", (number, printable(full_text(entry)[:_LONGEST_TEXT]), cues))
+    embedded = json.dumps([title, description, body[:_EMBEDDED_BODY], cues])
     embedded_hash = text_hash(embedded)
     # A new source or status changes the file and not its meaning, so the vectors are kept.
     if vector and vector[0] == embedded_hash:

@@ -39,7 +39,7 @@ def embed_backlog(database: Database, embedder: Embedder, seconds: float | None,
     done = 0
     with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
         while batch := database.sql.execute("SELECT * FROM backlog ORDER BY id DESC LIMIT ?", (_BATCH,)).fetchall():
-            packed = list(pool.map(lambda row: _packed(embedder, passages_of(*json.loads(row[2]))), batch))
+            packed = list(pool.map(lambda row: _packed(embedder, *json.loads(row[2])), batch))
             with database.writing() as sql:
                 for (number, text_hash, _), blobs in zip(batch, packed, strict=True):
                     if sql.execute("DELETE FROM backlog WHERE id = ?", (number,)).rowcount:
@@ -92,6 +92,8 @@ class Meanings:
         for row, number in enumerate(ids):
             if blob := database.value("SELECT passages FROM vectors WHERE id = ?", number):
                 passages = np.frombuffer(blob, dtype=np.float16).reshape(-1, DIMENSIONS).astype(np.float32)
+                # Twins are told by what they claim, and one of them may have no cues.
+                passages = passages[:-1] if database.value("SELECT cues FROM texts WHERE id = ?", number) else passages
                 # The first passage of a long entry is its description, which is nearest to what a short twin says.
                 self._rows[row] = passages[0] + passages.mean(axis=0)
         self._rows = _units(self._rows)
@@ -138,10 +140,12 @@ def passages_of(title: str, description: str, body: str, *, size: int = _PASSAGE
     return [description or title, *(f"{title}. {piece}" for piece in pieces[: _MOST_PASSAGES - 1])]
 
 
-def _packed(embedder: Embedder, passages: list[str]) -> tuple[bytes, bytes]:
-    states = [embedder.token_vectors(passage) for passage in passages]
-    pieces = np.concatenate([each[1:-1] for each in states[:_PASSAGES_WITH_PIECES]])
-    return _pooled(states).astype(np.float16).tobytes(), np.packbits(pieces > 0).tobytes()
+def _packed(embedder: Embedder, title: str, description: str, body: str, cues: str) -> tuple[bytes, bytes]:
+    """An entry's cues are its last passage, all as one, which finds it as well as a passage for each."""
+    states = [embedder.token_vectors(passage) for passage in passages_of(title, description, body)]
+    cued = [embedder.token_vectors(cues)] if cues else []
+    pieces = np.concatenate([each[1:-1] for each in (*states[:_PASSAGES_WITH_PIECES], *cued)])
+    return _pooled([*states, *cued]).astype(np.float16).tobytes(), np.packbits(pieces > 0).tobytes()
 
 
 def _pooled(states: "list[Vectors]") -> "Vectors":

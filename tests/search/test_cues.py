@@ -11,6 +11,7 @@ from harness.formats.three_way import merge_entries
 from harness.harvester.reshaping import reworded
 from harness.instance.instance import Instance
 from harness.search.index import Index
+from harness.search.vectors import Meanings
 from harness.sync.twins import joined
 from tests.support.cli import soul
 from tests.support.entries import write_lesson, write_skill
@@ -71,3 +72,13 @@ def test_cues_find_an_entry_and_are_served_by_no_route(the_soul, project, tmp_pa
     routes += [memory.recall("pytest freezes"), memory.read_knowledge(path), session_brief(the_soul, here).text]
     assert all(text.count("hangs when") == 1 for text in routes) and "own: kept" in copy
     assert not any("office" in text or "zebra" in text for text in (*routes, copy, memory.load_skill("ship")))
+
+
+def test_a_cue_finds_its_entry_by_meaning_and_leaves_twins_alike(with_vectors, the_soul, project):
+    claim = "Pass `--no-mmap` to the loader."
+    path = write_lesson(the_soul, "a", claim, cues=["The laptop overheats and its fan is loud."])
+    write_lesson(the_soul, "b", claim)
+    with Index(the_soul) as index:
+        best = index.search("my computer gets very hot", None)[0]
+        assert best.path == path and best.relevant and not best.matched
+        assert index.reading(lambda database: Meanings(database, [1, 2]).around(0, [1], 1))[1] > 0.999
