@@ -15,6 +15,7 @@ from harness.chat.sitting import Sitting
 from harness.curate.character import restore_identity
 from harness.instance.instance import Instance, InstanceKind, InstanceStatus, read_json_lines
 from harness.instance.notes import instances_of
+from harness.instance.packed import size_and_time
 from harness.instance.receipts import pending_files
 from harness.instance.transcript import Transcript
 from harness.instance.witnesses import descendants
@@ -93,10 +94,10 @@ class Chat:
             if each.kind == InstanceKind.CHAT
             and each.record.get("status") != InstanceStatus.RETIRED
             and not each.is_incognito
-            and each.transcript_path.exists()
         ]
         own = [each for each in chats if each.project and each.project.matches(self.project)]
-        return sorted(own, key=lambda each: each.transcript_path.stat().st_mtime_ns)
+        written = {each: size_and_time(each.transcript_path)[1] for each in own}
+        return sorted(filter(written.get, own), key=written.__getitem__)
 
     def enter(self, project: Project, *, continues: bool = False, returns: bool = False) -> None:
         """Leaves the conversation for a new one in `project`.

@@ -19,8 +19,10 @@ from harness.base.secrets import redact
 from harness.base.workspace import Workspace
 from harness.formats.entry import EntryKind
 from harness.instance.evidence import SecretsSeen
+from harness.instance.failure_log import transcript_sizes
 from harness.instance.instance import Instance, InstanceKind
 from harness.instance.notes import instances_of
+from harness.instance.roster import with_records
 from harness.instance.transcript import Transcript
 from harness.search.database import UNSETTLED, file_stamps
 from harness.soul.soul import Soul
@@ -149,11 +151,12 @@ class MemoryDb:
 
     def _mirror(self, sql: sqlite3.Connection, needs: Callable[[Instance], bool]) -> None:
         """Runs that would keep a person waiting are left for later, unless the caller `needs` them."""
-        sizes = {each.id: Transcript(each.transcript_path).size for each in Instance.all(self._workspace)}
+        everyone = Instance.all(self._workspace)
+        sizes = {each.id: size for each, (size, _) in zip(everyone, transcript_sizes(everyone), strict=True)}
         stored = dict(sql.execute("SELECT session_id, size FROM _transcripts"))
         for gone in stored.keys() - sizes.keys():
             _drop_session(sql, gone)
-        changed = (Instance(self._workspace, name) for name, size in sizes.items() if size != stored.get(name, 0))
+        changed = with_records([each for each in everyone if sizes[each.id] != stored.get(each.id, 0)])
         room = _READ_IN_A_HURRY
         for instance in sorted(instances_of(self._workspace, None, changed), key=_started):
             size = sizes[instance.id]

@@ -41,6 +41,8 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "spawn": ("instances", "Make an instance, and start nothing."),
         "ls": ("instances", "List instances."),
         "retire": ("harvest", "Harvest an instance, then archive it."),
+        "pack": ("pack", "Gzip old instances' transcripts, with nothing lost."),
+        "unpack": ("pack", "Bring a packed instance's files back."),
         "notes": ("instances", "List notes, and what became of them."),
     },
     "What a soul knows": {

@@ -27,7 +27,8 @@ from harness.instance.instance import (
     record_in_context,
 )
 from harness.instance.notes import instances_of
-from harness.instance.receipts import pending_files
+from harness.instance.packed import unpack
+from harness.instance.receipts import pending_files, tallies
 from harness.intake import sessions
 from harness.intake.hosts import HOSTS, RUNTIME
 from harness.intake.sessions import HostSession
@@ -90,6 +91,7 @@ def switch_session_off(workspace: Workspace, soul_name: str | None, host: str, p
         return f"{told} Notes in {instance.id}, which is not this session's alone, still will be."
     instance.update(switched_off=True)
     instance.log("The user switched memory off for this session.")
+    unpack(instance.path)
     notes, aside = [instance.notes_dir / name for name in pending_files(instance)], instance.path / "set-aside"
     for file in filter(Path.exists, (*notes, instance.transcript_path, instance.path / "orders.jsonl")):
         aside.mkdir(exist_ok=True)
@@ -138,7 +140,8 @@ def refresh_index(workspace: Workspace, soul_name: str) -> None:
 
 def _with_stray_notes(soul: Soul) -> list[Instance]:
     """Where notes go that are of no known session, or come by a link; and sessions whose harvest failed."""
-    waiting = (each for each in Instance.all(soul.workspace) if pending_files(each))
+    everyone = Instance.all(soul.workspace)
+    waiting = (each for each, tally in zip(everyone, tallies(everyone), strict=True) if tally.pending)
     return [
         each
         for each in instances_of(soul.workspace, soul.name, waiting)

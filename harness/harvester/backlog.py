@@ -1,6 +1,7 @@
 """What there is to harvest. An idle harvest ends here, so this stays light."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -10,19 +11,21 @@ from harness.base import clock
 from harness.base.errors import NewerFormatError, NotFoundError, UnreadableError
 from harness.harvester.report import Result, receipt_for
 from harness.instance.capture import Origin
-from harness.instance.failure_log import is_searched
+from harness.instance.failure_log import transcript_sizes
 from harness.instance.instance import Instance, InstanceKind
-from harness.instance.notes import Note, instances_of, note_files, read_note, read_notes
+from harness.instance.notes import Note, instances_of, read_note, read_notes
+from harness.instance.packed import unpack
 from harness.instance.receipts import (
     REREAD,
     NoteStatus,
     Receipt,
     held_notes,
-    pending_files,
     read_receipt,
+    tallies,
     was_dropped,
     write_receipt,
 )
+from harness.instance.roster import with_records
 from harness.soul import history
 from harness.soul.message import CommitOutcome
 from harness.soul.soul import Soul
@@ -61,19 +64,23 @@ def find_backlog(
     soul: Soul, instances: Sequence[Instance] | None, *, reads_transcripts: bool = False, rejudge: bool = False
 ) -> Backlog:
     backlog = Backlog()
-    for instance in Instance.all(soul.workspace) if instances is None else instances:
-        names = pending_files(instance)
-        may_be_unread = reads_transcripts and instance.transcript_path.exists()
-        has_grown = not is_searched(instance)
+    chosen = Instance.all(soul.workspace) if instances is None else list(instances)
+    if reads_transcripts and instances is None:
+        with_records(chosen)
+    looks = zip(chosen, tallies(chosen), transcript_sizes(chosen), strict=True)
+    for instance, (notes, names), (size, has_grown) in looks:
+        may_be_unread = reads_transcripts and size > 0
         try:
             if not (names or may_be_unread or has_grown) or instance.soul != soul.name:
                 continue
         except (UnreadableError, NewerFormatError) as error:
             backlog.unreadable.append(str(error))
             continue
-        if may_be_unread and _is_unread(instance):
+        if may_be_unread and _is_unread(instance, size, notes):
             backlog.silent.append(instance)
         if has_grown and (instance.kind == InstanceKind.CHAT or not instance.is_live):
+            with suppress(OSError):  # The search names the fault.
+                unpack(instance.path)
             backlog.unmined.append(instance)
         for name in names:
             try:
@@ -169,10 +176,10 @@ def _earliest_time(note: Note) -> datetime:
     return min(note.captured, created or note.captured)
 
 
-def _is_unread(instance: Instance) -> bool:
+def _is_unread(instance: Instance, size: int, notes: int) -> bool:
     """`transcript_read` is how many bytes a judge has read; `always_read` marks a transcript that is all there is."""
     record = instance.record
-    is_read = int(record.get("transcript_read") or 0) >= instance.transcript_path.stat().st_size
+    is_read = int(record.get("transcript_read") or 0) >= size
     if is_read or instance.kind == InstanceKind.CHAT:
         return False
-    return bool(record.get("always_read") or not note_files(instance)) and not instance.is_live
+    return bool(record.get("always_read") or not notes) and not instance.is_live

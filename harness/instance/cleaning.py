@@ -11,11 +11,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+from harness import __version__
 from harness.base.errors import UnreadableError
 from harness.base.secrets import environment_secrets, find_secrets, redact
 from harness.base.workspace import Workspace
-from harness.instance.instance import Instance
+from harness.instance.instance import RECORD, TRANSCRIPT, Instance
 from harness.instance.notes import note_files, secrets_of
+from harness.instance.roster import remembered
 from harness.instance.transcript import Transcript
 
 _Value = TypeVar("_Value")
@@ -49,6 +51,18 @@ class Cleaner:
             if re.fullmatch(r"\w[\w.-]*", name):
                 secrets |= self._known_to(Instance(self._workspace, name), words[:_MOST_WORDS])
         return cast(_Value, _mapped(value, lambda text: _redacted(text, frozenset(secrets), ambient)))
+
+    def clean_rows(self, rows: dict[Instance, _Value]) -> list[_Value]:
+        """Each row holds its instance's task and record. Few rows have a secret, and it is remembered which."""
+
+        def matters(instance: Instance) -> tuple[bool, list[str]]:
+            notes = (f"notes/{file.name}" for file in note_files(instance))
+            sources = [RECORD, "TASK.md", "STATE.md", TRANSCRIPT, "notes", *notes]
+            return self.clean(rows[instance], instance.id) != rows[instance], sources
+
+        # Another release may know other secrets.
+        found = remembered(f"telltales-{__version__}", list(rows), matters)
+        return [self.clean(row, *[each.id] * tells) for (each, row), tells in zip(rows.items(), found, strict=True)]
 
     def _known_to(self, instance: Instance, words: list[str]) -> set[str]:
         if instance.id not in self._in_notes:

@@ -1,11 +1,16 @@
 """failures.json: the failures in an instance's transcript, and how far it has been searched for them."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from harness.base.files import read_json_or_nothing, write_json
-from harness.instance.instance import Instance
+from harness.instance.instance import PACKED, TRANSCRIPT, Instance
+from harness.instance.packed import packed_form, size_and_time
+from harness.instance.roster import remembered
+
+FAILURES = "failures.json"
 
 
 @dataclass
@@ -40,13 +45,30 @@ class FailureLog:
 def is_searched(instance: Instance) -> bool:
     """The file is dated as the transcript was, so an idle harvest opens neither."""
     try:
-        written = os.stat(instance.transcript_path).st_mtime_ns
+        written = size_and_time(instance.transcript_path)[1]
     except OSError:
         return True
     try:
-        return os.stat(_path(instance)).st_mtime_ns == written
+        return not written or os.stat(_path(instance)).st_mtime_ns == written
     except OSError:
         return False
+
+
+def transcript_sizes(instances: Sequence[Instance]) -> list[tuple[int, bool]]:
+    """For each: the size of its transcript, and whether that has grown since it was searched."""
+    return remembered("transcripts", instances, _size)
+
+
+def search_sources(instance: Instance) -> list[str]:
+    """What `is_searched` goes by."""
+    return [FAILURES, TRANSCRIPT, *([TRANSCRIPT + PACKED] if packed_form(instance.transcript_path).exists() else [])]
+
+
+def _size(instance: Instance) -> tuple[tuple[int, bool], list[str] | None]:
+    try:
+        return (size_and_time(instance.transcript_path)[0], not is_searched(instance)), search_sources(instance)
+    except OSError:
+        return (0, False), None
 
 
 def may_be_a_fork(instance: Instance) -> bool:
@@ -69,4 +91,4 @@ def write_failures(instance: Instance, log: FailureLog, transcript_written: int)
 
 
 def _path(instance: Instance) -> Path:
-    return instance.path / "failures.json"
+    return instance.path / FAILURES

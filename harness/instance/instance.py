@@ -6,8 +6,9 @@ import json
 import os
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import contextmanager, suppress
 from enum import StrEnum
+from functools import cached_property
 from pathlib import Path
 
 from harness.base import clock, notices
@@ -27,7 +28,12 @@ INBOX = "inbox-"
 # Starts the id of an instance that takes the notes which another soul passes on by a link.
 LINK = "link-"
 
-_RECORD = "instance.json"
+RECORD = "instance.json"
+TRANSCRIPT = "transcript.jsonl"
+USES = "uses.jsonl"
+# Ends the name of a file that is packed away.
+PACKED = ".gz"
+
 _EMPTY_STATE = "# State\n\nNothing has been done yet.\n"
 
 
@@ -70,13 +76,32 @@ class Instance:
     def __init__(self, workspace: Workspace, instance_id: str) -> None:
         self.workspace = workspace
         self.id = instance_id
-        self.path = workspace.instances_dir / instance_id
-        self.notes_dir = self.path / "notes"
-        self.task_path = self.path / "TASK.md"
-        self.state_path = self.path / "STATE.md"
-        self.log_path = self.path / "log.md"
-        self.transcript_path = self.path / "transcript.jsonl"
-        self._record: dict[str, Any] | None = None
+        self.known_record: dict[str, Any] | None = None
+
+    # Made on first need: a listing has thousands of instances, and opens few.
+    @cached_property
+    def path(self) -> Path:
+        return self.workspace.instances_dir / self.id
+
+    @cached_property
+    def notes_dir(self) -> Path:
+        return self.path / "notes"
+
+    @cached_property
+    def task_path(self) -> Path:
+        return self.path / "TASK.md"
+
+    @cached_property
+    def state_path(self) -> Path:
+        return self.path / "STATE.md"
+
+    @cached_property
+    def log_path(self) -> Path:
+        return self.path / "log.md"
+
+    @cached_property
+    def transcript_path(self) -> Path:
+        return self.path / TRANSCRIPT
 
     @classmethod
     def create(
@@ -108,7 +133,7 @@ class Instance:
             "created": clock.now().isoformat(),
             "usage": {},
         }
-        write_json(draft.path / _RECORD, record | fields)
+        write_json(draft.path / RECORD, record | fields)
         write_atomic(draft.task_path, task.strip() + "\n", durable=False)
         write_atomic(draft.state_path, _EMPTY_STATE, durable=False)
         write_atomic(draft.log_path, "# Log\n\n", durable=False)
@@ -174,12 +199,12 @@ class Instance:
 
     @property
     def exists(self) -> bool:
-        return (self.path / _RECORD).exists()
+        return (self.path / RECORD).exists()
 
     @property
     def record(self) -> dict[str, Any]:
-        if self._record is None:
-            path = self.path / _RECORD
+        if self.known_record is None:
+            path = self.path / RECORD
             try:
                 record = read_json(path)
             except FileNotFoundError:
@@ -187,14 +212,14 @@ class Instance:
             require_format(record.get("format"), FORMAT, f"The instance {self.id}")
             if not isinstance(record.get("soul"), str):
                 raise UnreadableError(f"{path} names no soul.", 'Add a "soul" field.')
-            self._record = record
-        return self._record
+            self.known_record = record
+        return self.known_record
 
     def update(self, **fields: Any) -> None:
         with locked(self.path / ".record.lock", f"The instance {self.id}"):
-            self._record = None
-            self._record = self.record | fields
-            write_json(self.path / _RECORD, self._record)
+            self.known_record = None
+            self.known_record = self.record | fields
+            write_json(self.path / RECORD, self.known_record)
 
     @property
     def soul(self) -> str:
@@ -227,16 +252,24 @@ class Instance:
     @property
     def last_worked(self) -> int:
         """Only for telling which of two came later."""
-        files = (self.transcript_path, self.log_path) if self.is_incognito else (self.transcript_path, self.task_path)
-        return max((file.stat().st_mtime_ns for file in files if file.exists()), default=0)
+        from harness.instance.packed import size_and_time
+
+        names = (TRANSCRIPT, "log.md" if self.is_incognito else "TASK.md")
+        return max(size_and_time(f"{self.workspace.instances_dir}/{self.id}/{name}")[1] for name in names)
 
     @property
     def is_live(self) -> bool:
         return is_locked(self.path / ".running.lock")
 
-    def running(self) -> AbstractContextManager[int]:
+    @contextmanager
+    def running(self, *, unpacks: bool = True) -> Iterator[None]:
         """Held while an agent works in this instance, so that two never do."""
-        return locked(self.path / ".running.lock", f"The instance {self.id}", wait=0.5)
+        from harness.instance.packed import unpack
+
+        with locked(self.path / ".running.lock", f"The instance {self.id}", wait=0.5):
+            if unpacks:
+                unpack(self.path)
+            yield
 
     @property
     def task(self) -> str:
@@ -257,10 +290,10 @@ class Instance:
 
     def record_use(self, path: str, how: str, **details: Any) -> None:
         """Notes that this instance was given, opened or commented on an entry. Use makes no commit."""
-        append_line(self.path / "uses.jsonl", json.dumps({"at": clock.stamp(), "path": path, "how": how, **details}))
+        append_line(self.path / USES, json.dumps({"at": clock.stamp(), "path": path, "how": how, **details}))
 
     def uses(self) -> Iterator[dict[str, Any]]:
-        return read_json_lines(self.path / "uses.jsonl")
+        return read_json_lines(self.path / USES)
 
     def served(self) -> set[str]:
         """The entries that this instance has seen. It never counts as a source for them."""

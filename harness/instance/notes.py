@@ -21,6 +21,7 @@ from harness.base.workspace import Workspace
 from harness.formats import frontmatter
 from harness.instance.capture import MAX_NOTE_BYTES, Origin
 from harness.instance.instance import Instance
+from harness.instance.roster import with_records
 
 _CAPTURED_NAME = re.compile(r"\d{8}-\d{6}-[0-9a-f]{10}")
 _SUFFIXES = (".md", ".markdown", ".txt")
@@ -132,7 +133,7 @@ def find_note(workspace: Workspace, name: str) -> Note:
 
 def instances_of(workspace: Workspace, soul: str | None, among: Iterable[Instance] | None = None) -> Iterator[Instance]:
     """A soul's instances, or with None every soul's. One that cannot be read is named in a warning."""
-    for instance in Instance.all(workspace) if among is None else among:
+    for instance in with_records(Instance.all(workspace)) if among is None else among:
         try:
             if instance.soul == soul or soul is None:
                 yield instance

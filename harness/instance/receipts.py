@@ -1,18 +1,19 @@
 """What became of each note. A receipt is a file beside the note, whose own text no harvest touches."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from enum import StrEnum
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from harness.base import clock
 from harness.base.errors import UnreadableError
 from harness.base.files import read_json_or_nothing, write_json
 from harness.instance.instance import Instance
 from harness.instance.notes import Note, note_files, read_note, read_notes
+from harness.instance.roster import remembered
 
 # The judge in the receipt of a fragment that has been read again as part of a whole note.
 REREAD = "reread"
@@ -31,7 +32,24 @@ class NoteStatus(StrEnum):
 
 
 _JUDGED = (NoteStatus.DONE, NoteStatus.HELD)
-HELD_FOLDER = f"verdicts/{NoteStatus.HELD}"
+_HELD_FOLDER = f"verdicts/{NoteStatus.HELD}"
+
+
+class Tally(NamedTuple):
+    notes: int
+    # The names of the files.
+    pending: list[str]
+
+
+class Held(NamedTuple):
+    instance: Instance
+    file_name: str
+    has_lapsed: bool
+    is_sighting: bool
+
+    def read(self) -> Iterator[tuple[Note, Receipt]]:
+        """Nothing, if it has changed meanwhile."""
+        return _read_held(self.instance, [self.file_name])
 
 
 def read_receipt(note: Note) -> Receipt | None:
@@ -67,15 +85,53 @@ def write_receipt(instance: Instance, file_name: str, receipt: Receipt | None) -
 
 def pending_files(instance: Instance) -> list[str]:
     """A note that is as its receipt remembers it is not opened, which is what makes an idle harvest free."""
+    return _pending(instance, note_files(instance))
+
+
+def tallies(instances: Sequence[Instance]) -> list[Tally]:
+    """For each instance. This is the quick way to ask many."""
+    return [Tally(*each) for each in remembered("notes", instances, _tally)]
+
+
+def held_files(instances: Sequence[Instance]) -> Iterator[Held]:
+    for instance, found in zip(instances, remembered("held", instances, _held), strict=True):
+        for name, since, is_sighting in found:
+            yield Held(instance, name, _is_long_ago(since), is_sighting)
+
+
+def _tally(instance: Instance) -> tuple[tuple[int, list[str]], list[str] | None]:
+    """Each note is watched, since an edit in place leaves its folder as it was."""
     files = note_files(instance)
+    pending = _pending(instance, files)
+    if pending or not (files or os.access(instance.notes_dir, os.R_OK)):
+        return (len(files), pending), None
+    receipts = (folder for status in _JUDGED if (instance.path / (folder := f"verdicts/{status}")).exists())
+    return (len(files), []), ["notes", *receipts, *(f"notes/{file.name}" for file in files)]
+
+
+def _held(instance: Instance) -> tuple[list[tuple[str, float | None, bool]], list[str]]:
+    names = _held_names(instance)
+    found = [(note.path.name, _held_since(its), "remedy" in its) for note, its in _read_held(instance, names)]
+    return found, [_HELD_FOLDER, *(each for name in names for each in (f"notes/{name}", f"{_HELD_FOLDER}/{name}.json"))]
+
+
+def _pending(instance: Instance, files: list[os.DirEntry[str]]) -> list[str]:
     judged = {item.name: item for status in _JUDGED for item in _list(instance, status)} if files else {}
     return [item.name for item in files if not _is_settled(instance, item, judged.get(f"{item.name}.json"))]
 
 
 def has_lapsed(receipt: Receipt) -> bool:
+    return _is_long_ago(_held_since(receipt))
+
+
+def _held_since(receipt: Receipt) -> float | None:
     """Counted from the verdict, or from a later note that agreed and was held too. The note's own date may be old."""
     times = [time for key in ("at", "confirmed") if (time := clock.parse_time(str(receipt.get(key))))]
-    return bool(times) and clock.now() - max(times) >= timedelta(days=LAPSE_DAYS)
+    return max(times).timestamp() if times else None
+
+
+def _is_long_ago(since: float | None) -> bool:
+    return since is not None and clock.now().timestamp() - since >= timedelta(days=LAPSE_DAYS).total_seconds()
 
 
 def held_notes(
@@ -85,13 +141,18 @@ def held_notes(
 
     `lapsed` keeps to those that have left the inbox, or to those that have not.
     """
-    files = _list(instance, NoteStatus.HELD)
-    if lapsed is not None:
-        files = [file for file in files if has_lapsed(read_json_or_nothing(Path(file))) == lapsed]
-    names = sorted(file.name.removesuffix(".json") for file in files)
+    for note, receipt in _read_held(instance, _held_names(instance)):
+        if ("remedy" in receipt) == sightings and lapsed in (None, has_lapsed(receipt)):
+            yield note, receipt
+
+
+def _held_names(instance: Instance) -> list[str]:
+    return sorted(file.name.removesuffix(".json") for file in _list(instance, NoteStatus.HELD))
+
+
+def _read_held(instance: Instance, names: list[str]) -> Iterator[tuple[Note, Receipt]]:
     for note in read_notes(instance, names):
-        receipt = read_receipt(note)
-        if receipt and receipt["status"] == NoteStatus.HELD and ("remedy" in receipt) == sightings:
+        if (receipt := read_receipt(note)) and receipt["status"] == NoteStatus.HELD:
             yield note, receipt
 
 

@@ -3,7 +3,7 @@
 A sighting is a held note. A list of them is cached, so that a failure need not open every instance.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ from harness.instance.capture import Origin
 from harness.instance.hints import sightings_path
 from harness.instance.instance import Instance
 from harness.instance.notes import Note, instances_of, read_note
-from harness.instance.receipts import held_notes, read_receipt
+from harness.instance.receipts import held_files, read_receipt
 from harness.search.outcomes import Outcome
 from harness.soul.rejections import Rejection, rejections
 from harness.soul.soul import Soul
@@ -48,9 +48,9 @@ def joined(kept: Remedy, other: Remedy) -> Remedy:
     return kept._replace(errors=errors, machines=tuple(dict.fromkeys([*kept.machines, *other.machines]))[:2])
 
 
-def sightings(soul: Soul) -> Iterator[Sighting]:
-    for instance in instances_of(soul.workspace, soul.name):
-        for note, receipt in held_notes(instance, sightings=True):
+def sightings(soul: Soul, own: Sequence[Instance] | None = None) -> Iterator[Sighting]:
+    for held in held_files(list(instances_of(soul.workspace, soul.name)) if own is None else own):
+        for note, receipt in held.read() if held.is_sighting else ():
             if remedy := Remedy.from_dict(receipt.get("remedy")):
                 yield Sighting(note, remedy, Project.from_dict(receipt.get("project")))
 

@@ -1,6 +1,7 @@
 """Which failures came back in later instances, and what the soul did about them."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from functools import cache
@@ -12,11 +13,12 @@ from harness.base.secrets import redact
 from harness.base.text import count
 from harness.formats.entry import Entry
 from harness.formats.remedy import Remedy
-from harness.instance.failure_log import Failure, is_searched, may_be_a_fork, read_failures
+from harness.instance.failure_log import Failure, is_searched, may_be_a_fork, read_failures, search_sources
 from harness.instance.hints import use_of
-from harness.instance.instance import Instance, read_uses
+from harness.instance.instance import RECORD, USES, Instance, read_uses
 from harness.instance.notes import instances_of
 from harness.instance.remedies import sightings
+from harness.instance.roster import remembered
 from harness.instance.witnesses import witness
 from harness.search import excerpts
 from harness.search.index import Index
@@ -73,7 +75,8 @@ class Repeats:
 
     @property
     def totals(self) -> dict[str, int]:
-        return {name: sum(each.counts[name] for each in self.failures) for name in _COUNTS}
+        counts = [each.counts for each in self.failures]
+        return {name: sum(each[name] for each in counts) for name in _COUNTS}
 
     @property
     def headline(self) -> str:
@@ -89,9 +92,11 @@ class Repeats:
         opening = f"{count(len(self.failures), 'failure')} came back, {count(came_back, 'time')} in all."
         return f"{opening} {then if existed else now}"
 
+    def summary(self) -> dict[str, Any]:
+        return {"headline": self.headline, **self.totals, "unsearched": self.unsearched}
+
     def as_dict(self) -> dict[str, Any]:
-        failures = [asdict(each) | each.counts for each in self.failures]
-        return {"headline": self.headline, **self.totals, "unsearched": self.unsearched, "failures": failures}
+        return self.summary() | {"failures": [asdict(each) | each.counts for each in self.failures]}
 
 
 class _Lesson(NamedTuple):
@@ -102,62 +107,98 @@ class _Lesson(NamedTuple):
     unconfirmed: bool = False
 
 
+class _Met(NamedTuple):
+    """A failure, with what is needed of the instance that met it."""
+
+    time: float
+    created: str
+    key: str
+    witness: str
+    instance: Instance
+    failure: Failure
+    served: list[str]
+
+
 def find_repeats(soul: Soul) -> Repeats:
-    instances = list(instances_of(soul.workspace, soul.name))
+    found = _unscreened(soul, list(instances_of(soul.workspace, soul.name)))
+    for each in found.failures:
+        each.error = redact(each.error)
+    return found
+
+
+def count_repeats(soul: Soul, instances: Sequence[Instance]) -> dict[str, Any]:
+    """Among the soul's instances. It quotes no error, so none has to be searched for secrets."""
+    return _unscreened(soul, instances).summary()
+
+
+def _unscreened(soul: Soul, instances: Sequence[Instance]) -> Repeats:
+    logs = remembered("failures", instances, _failures)
+    met = [
+        _Met(time, str(instance.record.get("created")), key, who, instance, Failure(**failure), served)
+        for instance, (_, who, served, failures) in zip(instances, logs, strict=True)
+        for time, key, failure in failures
+    ]
     found = []
     with Index(soul, linked=True) as index:
-        lessons = _Lessons(soul, index)
-        for (first, failure), *later in (group for group in _groups(instances) if len(group) > 1):
-            project = first.project.name if first.project else ""
-            repeat = Repeat(failure.program, redact(failure.error), failure.rule, first.id, project)
-            for instance, failure in later:
-                known = lessons.covering(failure, instance.project)
-                served = {str(use.get("path")) for use in read_uses(instance)}
-                shown = any(each.uses & served for each in known)
-                existed = shown or any(each.since < _time(failure.at) for each in known)
+        lessons = _Lessons(soul, index, instances)
+        for first, *later in (group for group in _groups(met) if len(group) > 1):
+            failure, project = first.failure, first.instance.project.name if first.instance.project else ""
+            repeat = Repeat(failure.program, failure.error, failure.rule, first.instance.id, project)
+            for time, _, _, _, instance, failure, served in later:
+                known = lessons.covering(failure.command, failure.error, failure.rule, instance.project)
+                shown = any(not each.uses.isdisjoint(served) for each in known)
+                existed = shown or any(each.since.timestamp() < time for each in known)
                 repeat.returns.append(Return(instance.id, failure.at, existed, shown, failure.succeeded))
                 if known and (not repeat.lesson or repeat.unconfirmed):
                     repeat.lesson, repeat.unconfirmed = known[0].name, known[0].unconfirmed
             found.append(repeat)
     found.sort(key=lambda each: -len(each.returns))
-    return Repeats(found, sum(not is_searched(each) for each in instances))
+    return Repeats(found, sum(not was_searched for was_searched, *_ in logs))
 
 
-def _groups(instances: list[Instance]) -> list[list[tuple[Instance, Failure]]]:
+def _failures(instance: Instance) -> tuple[tuple[bool, str, list[str], list[Any]], list[str]]:
+    failures = [(_time(each.at).timestamp(), each.key, vars(each)) for each in read_failures(instance).failures]
+    served = sorted({str(use.get("path")) for use in read_uses(instance)}) if failures else []
+    sources = [*search_sources(instance), *([USES, RECORD] if failures else [])]
+    return (is_searched(instance), witness(instance), served, failures), sources
+
+
+def _groups(met: list[_Met]) -> list[list[_Met]]:
     """The same failure in order of time, once for each witness. A lint rule is the same only in the same project."""
-    met = [(instance, failure) for instance in instances for failure in read_failures(instance).failures]
-    groups: dict[tuple[str, Project | None], list[tuple[Instance, Failure]]] = defaultdict(list)
+    groups: dict[tuple[str, Project | None], list[_Met]] = defaultdict(list)
     projects: list[Project] = []
     marks: set[tuple[str, str]] = set()
     witnessed: set[tuple[str, str]] = set()
-    for instance, failure in sorted(met, key=lambda each: (_time(each[1].at), str(each[0].record.get("created")))):
+    for each in sorted(met, key=lambda each: each[:2]):
+        instance, failure = each.instance, each.failure
         project = instance.project if failure.rule else None
         if project and not any(map(project.matches, projects)):
             projects.append(project)
-        is_copy = may_be_a_fork(instance) and (failure.key, failure.mark) in marks
-        if not is_copy and (failure.key, witness(instance)) not in witnessed:
-            witnessed.add((failure.key, witness(instance)))
-            marks.add((failure.key, failure.mark))
-            groups[failure.key, project and next(filter(project.matches, projects))].append((instance, failure))
+        is_copy = may_be_a_fork(instance) and (each.key, failure.mark) in marks
+        if not is_copy and (each.key, each.witness) not in witnessed:
+            witnessed.add((each.key, each.witness))
+            marks.add((each.key, failure.mark))
+            groups[each.key, project and next(filter(project.matches, projects))].append(each)
     return list(groups.values())
 
 
 class _Lessons:
-    def __init__(self, soul: Soul, index: Index) -> None:
-        self._soul, self._index = soul, index
+    def __init__(self, soul: Soul, index: Index, own: Sequence[Instance]) -> None:
         self._remedies = index.remedies()
-        self._sightings = cache(lambda: [each for each in sightings(soul) if not each.remedy.is_lint])
+        self._sightings = cache(lambda: [each for each in sightings(soul, own) if not each.remedy.is_lint])
         self._by_words = cache(lambda error, project: index.on_shelf(lambda shelf: covering(shelf, error, project)))
+        self._servable = cache(lambda path, project: excerpts.still_servable(soul, path, project))
+        self.covering = cache(self._covering)
 
-    def covering(self, failure: Failure, project: Project | None) -> list[_Lesson]:
-        outcome = Outcome(failure.command, failure.error, True)
+    def _covering(self, command: str, error: str, rule: str, project: Project | None) -> list[_Lesson]:
+        outcome = Outcome(command, error, True)
 
         def fits(remedy: Remedy) -> bool:
-            return remedy.is_lint and remedy.new == failure.rule if failure.rule else outcome.is_cured_by(remedy)
+            return remedy.is_lint and remedy.new == rule if rule else outcome.is_cured_by(remedy)
 
         paths = [path for path, remedy in self._remedies.items() if fits(remedy)]
-        paths = [*paths, *(hit.path for hit in self._by_words(f"{failure.rule} {failure.error}", project))]
-        entries = filter(None, (excerpts.still_servable(self._soul, path, project) for path in paths))
+        paths = [*paths, *(hit.path for hit in self._by_words(f"{rule} {error}", project))]
+        entries = filter(None, (self._servable(path, project) for path in paths))
         return [
             *map(_of_entry, entries),
             *(

@@ -137,6 +137,8 @@ class Store:
 def expire(workspace: Workspace, days: int) -> None:
     """Counted from an instance's last snapshot or undo."""
     for instance in Instance.all(workspace):
+        if not os.access(f"{workspace.instances_dir}/{instance.id}/{FOLDER}", os.F_OK):
+            continue
         store = Store(instance)
         try:
             times = [item.stat().st_mtime for item in os.scandir(store.path) if item.name.endswith(".jsonl")]

@@ -15,6 +15,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 from harness.base import clock
 from harness.base.files import MIB, append_line, json_object
+from harness.instance.packed import open_plain, packed_form, size_and_time, unpack
 
 # Parts a failed tool's own output from the lesson that is shown beside it.
 HINT_MARK = "\n\n[End of the tool's output]\n"
@@ -71,21 +72,25 @@ class Line(NamedTuple):
 
 
 class Transcript:
+    """One that is packed away reads the same."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
 
     @property
     def size(self) -> int:
-        return self.path.stat().st_size if self.path.exists() else 0
+        return size_and_time(self.path)[0]
 
     def append(self, record: dict[str, Any]) -> None:
+        if packed_form(self.path).exists():
+            unpack(self.path.parent)
         append_line(self.path, json.dumps({"at": clock.stamp(), **record}))
 
     def records(self, start: int = 0) -> Iterator[tuple[int, dict[str, Any]]]:
         """Each whole record at or after byte `start`, with its offset."""
-        if not self.path.exists():
+        if not self.size:
             return
-        with open(self.path, "rb") as file:
+        with open_plain(self.path) as file:
             offset = file.seek(start)
             while line := file.readline(_LONGEST_LINE):
                 if record := json_object(line):
@@ -94,9 +99,9 @@ class Transcript:
 
     def records_backwards(self) -> Iterator[tuple[int, dict[str, Any]]]:
         """The newest first, so that resuming reads only the end of a long file."""
-        if not self.path.exists():
+        if not self.size:
             return
-        with open(self.path, "rb") as file:
+        with open_plain(self.path) as file:
             end = self.size
             for start in _line_starts_backwards(file, end):
                 file.seek(start)
@@ -131,7 +136,7 @@ class Transcript:
         """Found in the file's bytes, so that only these are parsed."""
         if not self.size:
             return
-        with open(self.path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        with open_plain(self.path) as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
             done = 0
             while (place := content.find(json.dumps(word)[1:-1].encode(), done)) >= 0:
                 yield from islice(self.lines(content.rfind(b"\n", 0, place) + 1), 1)

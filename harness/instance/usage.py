@@ -1,7 +1,8 @@
 """How entries have been used. The counts come from instances' own records, so they make no commits."""
 
+import os
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -9,12 +10,13 @@ from harness.base.clock import parse_time
 from harness.base.errors import SoulError
 from harness.base.secrets import redact
 from harness.formats.entry import is_entry_path
-from harness.instance.instance import Instance, Use, record_served, uses_of
+from harness.instance.instance import USES, Instance, Use, read_uses, record_served
 from harness.instance.notes import instances_of
+from harness.instance.roster import remembered
 from harness.instance.witnesses import witness
 from harness.search.index import Index
 from harness.soul.history import Timeline
-from harness.soul.links import readers_of
+from harness.soul.links import as_known_to, readers_of
 from harness.soul.soul import Soul
 
 
@@ -64,24 +66,55 @@ def record_shown(instance: Instance, paths: Sequence[str], whole: Collection[str
     record_served(instance, [path for path in paths if path not in whole], Use.LISTED)
 
 
-def usage_report(soul: Soul) -> UsageReport:
+class Uses(NamedTuple):
+    """An instance's uses.jsonl in brief."""
+
+    # By `Use`, the paths.
+    paths: dict[str, list[str]]
+    # The lines in which it said that an entry helped or was wrong.
+    said: list[dict[str, Any]]
+    # By path, when it was given the entry whole. Only where it said anything.
+    given: dict[str, str]
+
+
+def uses_in_brief(instances: Sequence[Instance]) -> list[Uses]:
+    return [Uses(*each) for each in remembered("uses", instances, _in_brief)]
+
+
+def _in_brief(instance: Instance) -> tuple[Uses, list[str] | None]:
+    uses = [use | {"path": str(use.get("path"))} for use in read_uses(instance)]
+    paths: dict[str, set[str]] = defaultdict(set)
+    for use in uses:
+        paths[str(use.get("how")).replace(Use.HINTED, Use.GIVEN)].add(use["path"])
+    said = [use for use in uses if use.get("how") in (Use.HELPED, Use.WRONG)]
+    given = {use["path"]: str(use.get("at")) for use in uses if said and use.get("how") == Use.GIVEN}
+    is_unreadable = os.path.exists(file := instance.path / USES) and not os.access(file, os.R_OK)
+    return Uses({how: sorted(each) for how, each in paths.items()}, said, given), None if is_unreadable else [USES]
+
+
+def usage_report(soul: Soul, own: Sequence[Instance] | None = None) -> UsageReport:
+    """`own` is the soul's instances, from a caller that has them at hand. A use through a link counts too."""
     with Index(soul) as index:
         titles = index.titles()
-    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    counts: dict[str, Counter[str]] = {how: Counter() for how in (Use.GIVEN, Use.OPENED, Use.HELPED, Use.WRONG)}
     verdicts: dict[str, list[dict[str, Any]]] = defaultdict(list)
     passed_over: dict[str, list[str]] = defaultdict(list)
-    for instance, uses in _uses(soul, titles):
-        for path, how in {(use["path"], str(use.get("how")).replace(Use.HINTED, Use.GIVEN)) for use in uses}:
-            counts[path][how] += 1
-        said = [use for use in uses if use.get("how") in (Use.HELPED, Use.WRONG)]
-        for use in said:
-            verdicts[use["path"]].append(use | {"witness": witness(instance)})
-        if any(use["how"] == Use.HELPED for use in said):
-            given = {use["path"]: str(use.get("at")) for use in uses if use.get("how") == Use.GIVEN}
-            for path in given.keys() - {use["path"] for use in said}:
-                passed_over[path].append(given[path])
+    for name in (soul.name, *readers_of(soul.workspace, soul.name)):
+        instances = own if own is not None and name == soul.name else list(instances_of(soul.workspace, name))
+        entry_of = _entries_meant(soul, name, titles)
+        for instance, uses in zip(instances, uses_in_brief(instances), strict=True):
+            for how in uses.paths.keys() & counts.keys():
+                counts[how].update(set(map(entry_of, uses.paths[how])))
+            said = [use | {"path": path} for use in uses.said if (path := entry_of(use["path"]))]
+            for use in said:
+                verdicts[use["path"]].append(use | {"witness": witness(instance)})
+            if said and any(use["how"] == Use.HELPED for use in said):
+                given = {entry_of(path): at for path, at in uses.given.items()}
+                for path in given.keys() - {use["path"] for use in said}:
+                    passed_over[path].append(given[path])
     entries = {path: Usage(path, title) for path, title in titles.items()}
-    for path, count in counts.items():
+    for path in entries.keys() & set().union(*counts.values()):
+        count = {how: each[path] for how, each in counts.items()}
         digest = _digest(soul, path) if count[Use.WRONG] else ""
         objections, objectors, last_helped = [], set[str](), ""
         for use in sorted(verdicts[path], key=_time):
@@ -105,16 +138,18 @@ def usage_report(soul: Soul) -> UsageReport:
     return UsageReport(entries)
 
 
-def _uses(soul: Soul, active: Collection[str]) -> Iterator[tuple[Instance, list[dict[str, Any]]]]:
-    """Also through a link. The use of an entry that was merged away or moved counts for its heir."""
+def _entries_meant(soul: Soul, user: str, active: Collection[str]) -> Callable[[str], str]:
+    """From a name in a use by the soul `user` to an active entry, or "". One that was merged or moved has an heir."""
     heirs = cache(lambda: Timeline(soul).heirs())
-    for name in (soul.name, *readers_of(soul.workspace, soul.name)):
-        for instance in instances_of(soul.workspace, name):
-            uses = uses_of(instance, soul.name)
-            for use in uses:
-                if use["path"] not in active and is_entry_path(str(use["path"])):
-                    use["path"] = heirs().get(use["path"])
-            yield instance, [use for use in uses if use["path"] in active]
+
+    @cache
+    def entry_of(name: str) -> str:
+        path = as_known_to(soul.name, name, user)
+        if path not in active and is_entry_path(path):
+            path = heirs().get(path, "")
+        return path if path in active else ""
+
+    return entry_of
 
 
 def _time(use: dict[str, Any]) -> float:

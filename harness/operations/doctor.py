@@ -20,6 +20,7 @@ from harness.agent.system_prompt import BUDGET_REMEDY, recall_knowledge
 from harness.base import clock
 from harness.base.config import SETTINGS, Settings, user_config_path
 from harness.base.errors import NotFoundError, SoulError, UnreadableError
+from harness.base.files import MIB, size_in_words
 from harness.base.git import Git
 from harness.base.project import Project
 from harness.base.secrets import redact
@@ -33,6 +34,7 @@ from harness.connect.wiring import is_connected
 from harness.intake.hosts import HOOK_WORDS, HOSTS
 from harness.judges.choice import choose_judge
 from harness.operations.connections import Connection, connection_of
+from harness.operations.disk import Part, disk_use
 from harness.operations.links import links
 from harness.operations.workspace import Selection
 from harness.providers.registry import default_model, open_model
@@ -43,6 +45,15 @@ from harness.soul.soul import Soul
 
 # The first whose rev-parse knows --end-of-options.
 _OLDEST_GIT = (2, 30)
+
+_LARGE = 256 * MIB
+_TO_SHRINK = {
+    Part.SOULS: "`git gc` in a soul's folder packs its history.",
+    Part.INSTANCES: "`soul pack` gzips old and retired ones, and `soul pack --days 7` more. Nothing is lost.",
+    Part.SNAPSHOTS: "they serve `soul undo`. To keep fewer: `soul config undo_days 3`, then `soul pack`.",
+    Part.CACHES: "the workspace's .cache can be deleted, and what is needed is made again.",
+    Part.MEMORY_DB: "it can be deleted, and a chat makes it again.",
+}
 
 
 class Health(StrEnum):
@@ -65,6 +76,8 @@ def findings(selected: Selection) -> Iterator[tuple[str, Finding]]:
     yield "workspace", (place := _attempt(_workspace, selected))
     if place.status != Health.FAIL:
         workspace = selected.workspace
+        if workspace.exists:
+            yield "disk", _attempt(_disk, workspace)
         # Without git every soul would fail for the same reason.
         with_souls = git.status != Health.FAIL
         names = [selected.soul_name] if selected.soul_name else workspace.soul_names()
@@ -124,6 +137,13 @@ def _workspace(selected: Selection) -> Finding:
         return Finding(Health.OK, str(workspace.root))
     state = "has no soul yet" if workspace.exists else "will be made on first use"
     return Finding(Health.OK, f"{workspace.root} {state}.", "Start with `soul new NAME` or `soul learn NOTES.md`.")
+
+
+def _disk(workspace: Workspace) -> Finding:
+    sizes = disk_use(workspace)
+    parts = ", ".join(f"{part} {size_in_words(size)}" for part, size in sizes.items())
+    steps = tuple(f"{part}: {_TO_SHRINK[part]}" for part, size in sizes.items() if size >= _LARGE)
+    return Finding(Health.OK, f"{size_in_words(sum(sizes.values()))}: {parts}", items=steps)
 
 
 def _soul(workspace: Workspace, name: str) -> Finding:

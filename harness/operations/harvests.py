@@ -14,10 +14,21 @@ from harness.harvester import run as pipeline
 from harness.harvester.report import Report
 from harness.harvester.run import Progress, harvest_if_idle
 from harness.instance.instance import Instance, InstanceKind, InstanceStatus
+from harness.instance.packing import pack_if_due
 from harness.operations.workspace import Flags, open_soul, writer
 from harness.soul.soul import Soul
 
-__all__ = ["apply_verdicts", "end_session", "harvest", "harvest_all", "harvest_if_idle", "requests", "retire", "watch"]
+__all__ = [
+    "apply_verdicts",
+    "end_session",
+    "harvest",
+    "harvest_all",
+    "harvest_if_idle",
+    "pack_if_due",
+    "requests",
+    "retire",
+    "watch",
+]
 
 _LONGEST_PAUSE = 3600.0
 
@@ -40,6 +51,8 @@ def harvest_all(workspace: Workspace, flags: Flags, **options: Any) -> Iterator[
             report = Report(name, "none", errors=[f"{name}: {error.message} {error.hint}"], failed=True)
         spent += report.tokens
         yield report
+    if not options.get("dry_run"):
+        pack_if_due(workspace)
 
 
 def watch(once: Callable[[], Report], interval: float) -> NoReturn:

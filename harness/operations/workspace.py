@@ -1,6 +1,6 @@
 """The workspace: what is selected in it, its settings, its instances, and the cache that follows every write."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, wraps
 from pathlib import Path
@@ -12,8 +12,8 @@ from harness.base.errors import ConfigError, NotFoundError, UnreadableError, Usa
 from harness.base.project import Project
 from harness.base.workspace import Workspace
 from harness.instance.instance import Instance, InstanceKind, InstanceStatus
-from harness.instance.notes import instances_of, note_files, read_notes
-from harness.instance.receipts import NoteStatus, pending_files, read_receipt
+from harness.instance.notes import Note, instances_of, read_notes
+from harness.instance.receipts import NoteStatus, Tally, held_files, read_receipt, tallies
 from harness.review.note_outcomes import NoteOutcome as NoteOutcome
 from harness.review.note_outcomes import outcomes_of
 from harness.soul.soul import Soul
@@ -160,10 +160,13 @@ def latest_instance(selected: Selection, *, resumable: bool = False) -> Instance
 
 
 def list_instances(workspace: Workspace, soul_name: str | None, *, retired: bool) -> list[dict[str, Any]]:
-    """Of one soul or of all, oldest first."""
-    found = map(_describe, instances_of(workspace, soul_name and workspace.pick_soul(soul_name)))
-    wanted = (facts for facts in found if retired or facts["status"] != InstanceStatus.RETIRED)
-    return sorted(wanted, key=lambda facts: str(facts["created"]))
+    """Of one soul or of all, oldest first, with secrets removed."""
+    from harness.instance.cleaning import Cleaner
+
+    found = instances_of(workspace, soul_name and workspace.pick_soul(soul_name))
+    wanted = [each for each in found if retired or each.status != InstanceStatus.RETIRED]
+    rows = Cleaner(workspace).clean_rows(dict(zip(wanted, map(_describe, wanted, tallies(wanted)), strict=True)))
+    return sorted(rows, key=lambda facts: str(facts["created"]))
 
 
 def list_notes(
@@ -171,7 +174,7 @@ def list_notes(
 ) -> list[dict[str, Any]]:
     """Oldest first, each with what became of it. A note's text has to hold all the `words`, in any case."""
     wanted = words.casefold().split()
-    notes = (note for each in instances for note in read_notes(each))
+    notes = _notes_that_may_be(list(instances), status or (outcome if outcome == NoteOutcome.PENDING else None))
     matching = (note for note in notes if all(word in note.text.casefold() for word in wanted))
     pending = {"status": NoteStatus.PENDING, "verdicts": []}
     judged = [(note, read_receipt(note) or pending) for note in sorted(matching, key=lambda note: note.captured)]
@@ -185,7 +188,17 @@ def list_notes(
     return found
 
 
-def _describe(instance: Instance) -> dict[str, Any]:
+def _notes_that_may_be(instances: list[Instance], state: str | None) -> Iterator[Note]:
+    """Pending and held notes are found without opening the others."""
+    if state == NoteStatus.PENDING:
+        waiting = zip(instances, tallies(instances), strict=True)
+        return (note for each, tally in waiting if tally.pending for note in read_notes(each, tally.pending))
+    if state == NoteStatus.HELD:
+        return (note for held in held_files(instances) for note, _ in held.read())
+    return (note for each in instances for note in read_notes(each))
+
+
+def _describe(instance: Instance, tally: Tally) -> dict[str, Any]:
     try:
         task = instance.task
     except UnreadableError as error:
@@ -196,7 +209,7 @@ def _describe(instance: Instance) -> dict[str, Any]:
         "path": str(instance.path),
         **{key: instance.record.get(key) for key in ("soul", "kind", "project", "model", "created", "usage", "parent")},
         "status": instance.status,
-        "notes": len(note_files(instance)),
-        "pending": len(pending_files(instance)),
+        "notes": tally.notes,
+        "pending": len(tally.pending),
         "task": task,
     }

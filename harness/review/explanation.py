@@ -20,7 +20,7 @@ from harness.harvester.backlog import LostNotes
 from harness.harvester.report import last_harvest
 from harness.instance.cleaning import Cleaner
 from harness.instance.notes import Note, find_note
-from harness.instance.receipts import read_receipt
+from harness.instance.receipts import Receipt, read_receipt
 from harness.instance.usage import Usage, usage_report
 from harness.judges.actions import Action
 from harness.soul import history
@@ -113,6 +113,15 @@ def changes_of(soul: Soul, timeline: Timeline, wanted: Callable[[Commit], bool],
         Change(name, each, status, timeline.accepted.get(each.sha, ""), _new_claim(each.path or path, files[each.sha]))
         for name, each, status in found
     ]
+
+
+def _brief_changes(soul: Soul, timeline: Timeline, wanted: Callable[[Commit], bool]) -> list[Change]:
+    """The same, with subjects and trailers only."""
+    found = [
+        Change(each.short, each, timeline.status(each), "", "") for each in reversed(timeline.commits) if wanted(each)
+    ]
+    proposed = history.ref_commits(soul, history.PROPOSALS)
+    return found + [Change(name, each, ReviewStatus.WAITING, "", "") for name, each in proposed.items() if wanted(each)]
 
 
 def _new_claim(path: str, changes: list[FileChange]) -> str:
@@ -285,6 +294,12 @@ def why_note(soul: Soul, name: str) -> Fate:
     return _Fates(soul, timeline, [note_id]).of(note_id, note)
 
 
+def statuses(soul: Soul, judged: Sequence[tuple[Note, Receipt]]) -> dict[str, FateStatus]:
+    """By id, as `why` gives them. The timeline is enough: no commit's text or files are read."""
+    reader = _Fates(soul, Timeline(soul), [note.id for note, _ in judged], is_brief=True)
+    return {note.id: reader.status(note.id, note, receipt)[0] for note, receipt in judged}
+
+
 def fates(soul: Soul, notes: Sequence[Note]) -> dict[str, Fate]:
     """By id, from one reading of history."""
     reader = _Fates(soul, Timeline(soul), [note.id for note in notes])
@@ -292,7 +307,7 @@ def fates(soul: Soul, notes: Sequence[Note]) -> dict[str, Fate]:
 
 
 class _Fates:
-    def __init__(self, soul: Soul, timeline: Timeline, note_ids: list[str]) -> None:
+    def __init__(self, soul: Soul, timeline: Timeline, note_ids: list[str], *, is_brief: bool = False) -> None:
         self._soul, self._timeline, self._lost = soul, timeline, LostNotes(soul, timeline)
         wanted = set(note_ids)
         # By note, the newest commit without its name that brought it in as a source, such as a squash.
@@ -312,7 +327,8 @@ class _Fates:
             self._about[commit.sha].update(own, *(self._about.get(sha, ()) for sha in decided))
             self._about[timeline.reverted.get(commit.sha, "")].update(own)
         self._changes: dict[str, list[Change]] = defaultdict(list)
-        for change in changes_of(soul, timeline, lambda commit: bool(self._about.get(commit.sha))):
+        read = _brief_changes if is_brief else changes_of
+        for change in read(soul, timeline, lambda commit: bool(self._about.get(commit.sha))):
             for note in self._about[change.commit.sha]:
                 self._changes[note].append(change)
 
@@ -320,13 +336,7 @@ class _Fates:
         changes = self._changes[note_id]
         receipt = (read_receipt(note) if note else None) or {}
         verdicts = receipt.get("verdicts", [])
-        if note and not receipt:
-            status, change = FateStatus.PENDING, None
-        elif note and self._lost.holds(note, receipt):
-            is_rejected = any(note_id in each.entry.items("notes") for each in self._rejections)
-            status, change = FateStatus.REJECTED if is_rejected else FateStatus.GONE, None
-        else:
-            status, change = self._status(note_id, changes, verdicts)
+        status, change = self.status(note_id, note, receipt)
         answer, next_step = _ANSWERS[status]
         if status == FateStatus.PENDING and (errors := (last_harvest(self._soul) or {}).get("errors")):
             answer += f" The last harvest said: {errors[0]}"
@@ -340,6 +350,14 @@ class _Fates:
         answer = "It is a remedy that was seen once, and is held until it is seen again." if is_sighting else answer
         fate = Fate(note_id, instance, text, status, answer, next_step, judge, verdicts, changes, change, is_sighting)
         return self._cleaner.clean(fate, instance)
+
+    def status(self, note_id: str, note: Note | None, receipt: Receipt) -> tuple[FateStatus, Change | None]:
+        if note and not receipt:
+            return FateStatus.PENDING, None
+        if note and self._lost.holds(note, receipt):
+            is_rejected = any(note_id in each.entry.items("notes") for each in self._rejections)
+            return FateStatus.REJECTED if is_rejected else FateStatus.GONE, None
+        return self._status(note_id, self._changes[note_id], receipt.get("verdicts", []))
 
     @cached_property
     def _cleaner(self) -> Cleaner:

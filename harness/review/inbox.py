@@ -2,18 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from harness.base.errors import NotFoundError, SoulError
 from harness.base.project import Project
 from harness.base.secrets import find_secrets, redact
-from harness.base.text import count, first_sentence, without_open_span
+from harness.base.text import first_sentence, without_open_span
 from harness.formats.entry import is_concept_path, is_entry_path
 from harness.instance.cleaning import Cleaner
-from harness.instance.latest import instances_with
 from harness.instance.notes import Note, find_note, instances_of, read_notes
-from harness.instance.receipts import HELD_FOLDER, Receipt, held_notes, read_receipt, was_dropped
+from harness.instance.receipts import Receipt, read_receipt, was_dropped
 from harness.judges.actions import Action
 from harness.review.details import with_change
 from harness.review.item import Item as Item
@@ -24,6 +23,9 @@ from harness.review.together import contradictions as contradictions
 from harness.review.together import is_alarming as is_alarming
 from harness.review.together import set_apart as set_apart
 from harness.review.urgency import OVERTAKEN, ranked, risk_of
+from harness.review.waiting import count_lapsed as count_lapsed
+from harness.review.waiting import held_for_a_person, stray_entries
+from harness.review.waiting import waiting as waiting
 from harness.search.index import doubtful
 from harness.soul import history
 from harness.soul.history import Commit, Timeline
@@ -38,49 +40,11 @@ _commit_rows: dict[tuple[str, str], tuple[tuple[Commit, str], Item]] = {}
 _note_rows: dict[tuple[object, ...], Item] = {}
 
 
-@dataclass(frozen=True)
-class Waiting:
-    proposed: int
-    unreviewed: int
-    held: int
-    doubtful: int = 0
-    # Of the unreviewed, the entries that have no commit of their own.
-    strays: int = 0
-    # Held notes that have left the inbox. They do not wait.
-    lapsed: int = 0
-
-    @property
-    def total(self) -> int:
-        return self.proposed + self.unreviewed + self.held + self.doubtful
-
-    def __str__(self) -> str:
-        """Empty where nothing waits."""
-        counts = (
-            (self.proposed, "proposal", "proposals"),
-            (self.unreviewed - self.strays, "new commit", "new commits"),
-            (self.strays, "unreviewed entry", "unreviewed entries"),
-            (self.doubtful, "doubtful entry", "doubtful entries"),
-            (self.held, "held note", "held notes"),
-        )
-        parts = ", ".join(count(*each) for each in counts if each[0])
-        return parts and f"Waiting for `soul review`: {parts}."
-
-
-def waiting(soul: Soul, project: Project | None = None) -> Waiting:
-    """What `inbox` would list."""
-    timeline = Timeline(soul)
-    strays = _strays(soul, timeline)
-    doubted = sum(each.path not in strays for each in doubtful(soul, project))
-    proposed = len(history.ref_commits(soul, history.PROPOSALS))
-    held = sum(1 for _ in _held(soul, lapsed=False))
-    return Waiting(proposed, len(timeline.unseen()) + len(strays), held, doubted, len(strays), count_lapsed(soul))
-
-
 def inbox(soul: Soul, project: Project | None) -> list[Item]:
     """`project` is where the files that entries depend on are looked for."""
     timeline = Timeline(soul)
     doubted = {path: _of_entry(path, title, reasons) for path, title, reasons in doubtful(soul, project)}
-    for path, commit in _strays(soul, timeline).items():
+    for path, commit in stray_entries(soul, timeline).items():
         reasons = [f"a harvest wrote it, it came in with {commit.short}, and nobody has reviewed it"]
         reasons += [doubted[path].flag] if path in doubted else []
         doubted[path] = _of_entry(path, soul.entry(path).title, reasons)
@@ -99,14 +63,6 @@ def inbox(soul: Soul, project: Project | None) -> list[Item]:
 def lapsed_notes(soul: Soul) -> list[Item]:
     """The held notes that have left the inbox, newest first. A person or a later note may still promote one."""
     return _rows_of_notes(soul, sorted(_held(soul, lapsed=True), key=lambda held: held[0].captured, reverse=True))
-
-
-def count_lapsed(soul: Soul) -> int:
-    return sum(1 for _ in _held(soul, lapsed=True))
-
-
-def _strays(soul: Soul, timeline: Timeline) -> dict[str, Commit]:
-    return {path: commit for path, commit in timeline.strays.items() if (soul.path / path).is_file()}
 
 
 def dropped_notes(soul: Soul) -> list[Item]:
@@ -187,8 +143,7 @@ def _ends(commit: Commit) -> list[str]:
 
 
 def _held(soul: Soul, *, lapsed: bool) -> Iterator[tuple[Note, Receipt]]:
-    for instance in instances_with(soul.workspace, soul.name, HELD_FOLDER):
-        yield from held_notes(instance, lapsed=lapsed)
+    return (found for each in held_for_a_person(soul) if each.has_lapsed == lapsed for found in each.read())
 
 
 def _rows_of_notes(soul: Soul, held: list[tuple[Note, Receipt]]) -> list[Item]:

@@ -41,17 +41,17 @@ def outcomes_of(judged: Sequence[tuple[Note, Receipt]]) -> list[list[NoteOutcome
     """Of one soul's notes. One with several claims may have several. History is read only where it has a say."""
     found = {note.id: _as_judged(receipt) for note, receipt in judged}
     unsure = [
-        note
+        (note, receipt)
         for note, receipt in judged
         if str(receipt.get("judge")).startswith("human:") or not set(found[note.id]).issubset(_NEVER_COMMITTED)
     ]
-    if unsure and (first := unsure[0].instance).soul in first.workspace.soul_names():
-        from harness.review.explanation import fates
+    if unsure and (first := unsure[0][0].instance).soul in first.workspace.soul_names():
+        from harness.review.explanation import statuses
 
-        for name, fate in fates(Soul(first.workspace, first.soul), unsure).items():
-            if fate.status.value in _LATER:
+        for name, status in statuses(Soul(first.workspace, first.soul), unsure).items():
+            if status.value in _LATER:
                 parts = [] if len(found[name]) == 1 else [each for each in found[name] if each in _NEVER_COMMITTED]
-                found[name] = [NoteOutcome(fate.status), *parts]
+                found[name] = [NoteOutcome(status), *parts]
     return [found[note.id] for note, _ in judged]
 
 

@@ -1,7 +1,5 @@
 """spawn, ls, capture and notes."""
 
-from typing import Any
-
 import click
 
 from harness.cli.context import Context, command
@@ -33,7 +31,7 @@ def spawn(context: Context, task: str) -> None:
 def ls(context: Context, everything: bool) -> None:
     """List the instances of every soul, or with -s of one, oldest first."""
     workspace = context.workspace
-    found = _cleaned(context, operations.list_instances(workspace, context.soul_name, retired=everything))
+    found = operations.list_instances(workspace, context.soul_name, retired=everything)
     souls = workspace.soul_names()
     if context.as_json:
         print_json({"instances": found, "souls": souls, "default_soul": workspace.default_soul()})
@@ -69,7 +67,8 @@ def notes(context: Context, words: tuple[str, ...], status: str | None, outcome:
     workspace = context.workspace
     chosen = [context.instance] if context.instance else instances_of(workspace, workspace.pick_soul(context.soul_name))
     listed = operations.list_notes(chosen, status, NoteOutcome(outcome) if outcome else None, " ".join(words))
-    found = _cleaned(context, listed)
+    cleaner = Cleaner(workspace)
+    found = [cleaner.clean(row, row["instance"]) for row in listed]
     if context.as_json:
         print_json({"notes": found})
         return
@@ -88,8 +87,3 @@ def notes(context: Context, words: tuple[str, ...], status: str | None, outcome:
         verdict = style("+".join(verdicts) + "".join(since), OUTCOME_COLOURS.get(verdicts[0]))
         rows.append((row["note"], row["status"], verdict, row["text"]))
     table(rows, ("NOTE", "STATUS", "VERDICT", "TEXT"))
-
-
-def _cleaned(context: Context, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    cleaner = Cleaner(context.workspace)
-    return [cleaner.clean(row, row["instance"]) for row in rows]

@@ -8,7 +8,7 @@ from harness.base.text import count
 from harness.cli.context import Context, command
 from harness.cli.output import print_json, say, style, table
 from harness.instance.repeats import find_repeats
-from harness.operations import reports
+from harness.operations import status as operations
 
 _LISTED = 3
 _MOST_REPEATS = 20
@@ -17,7 +17,7 @@ _MOST_REPEATS = 20
 @command("status")
 def status(context: Context) -> None:
     """Show the soul's size, what waits, the last harvest, your uncommitted edits, and which entries get used."""
-    facts = reports.status(context.soul, context.project)
+    facts = operations.status(context.soul, context.project)
     if context.as_json:
         print_json(facts)
         return

@@ -1,13 +1,15 @@
 """An idle `soul harvest`, which is most of those that cron starts. Any work at all is left to the full command."""
 
 import json
+import sys
 
 from harness.base import notices
 from harness.base.errors import SoulError
+from harness.base.text import printable
 from harness.base.workspace import Workspace
 from harness.cli.quick.arguments import parse
 from harness.instance.instance import Instance
-from harness.operations.harvests import harvest_if_idle
+from harness.operations.harvests import harvest_if_idle, pack_if_due
 from harness.soul.soul import Soul
 
 NOTHING_TO_HARVEST = "Nothing to harvest for {}."
@@ -37,6 +39,9 @@ def try_idle_harvest(arguments: list[str]) -> int | None:
             reports.append(report)
     except (SoulError, OSError):
         return None
+    if every_soul:
+        notices.listen(lambda text: print(printable(f"warning: {text}"), file=sys.stderr))
+        pack_if_due(workspace)
     if "--json" in given:
         print(json.dumps(reports[0].as_dict(), indent=2))
     elif not every_soul and "--quiet" not in given:

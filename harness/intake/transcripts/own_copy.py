@@ -14,6 +14,7 @@ from harness.base.files import MIB, append_line
 from harness.base.locks import locked
 from harness.base.text import count
 from harness.instance.instance import Instance
+from harness.instance.packed import unpack
 from harness.instance.transcript import MEMORY_TOOLS, Transcript
 from harness.instance.wishes import Heard, note_wishes
 from harness.intake.sessions import table, transcripts_of
@@ -123,6 +124,7 @@ class _Conversion:
     def _save(self, offset: int) -> None:
         """The position goes last: after a crash a stretch is read twice, and none is lost."""
         if self._lines:
+            unpack(self._instance.path)
             start = Transcript(self._instance.transcript_path).size
             append_line(self._instance.transcript_path, "\n".join(self._lines))
             self._converted.notes += note_wishes(self._instance, start, heard=self._heard)
