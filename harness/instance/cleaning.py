@@ -11,7 +11,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from harness import __version__
 from harness.base.errors import UnreadableError
 from harness.base.secrets import environment_secrets, find_secrets, redact
 from harness.base.workspace import Workspace
@@ -61,7 +60,8 @@ class Cleaner:
             return self.clean(rows[instance], instance.id) != rows[instance], sources
 
         # Another release may know other secrets.
-        found = remembered(f"telltales-{__version__}", list(rows), matters)
+        patterns = Path(__file__).parents[1] / "base/secret_patterns.py"
+        found = remembered(f"telltales-{patterns.stat().st_size}", list(rows), matters)
         return [self.clean(row, *[each.id] * tells) for (each, row), tells in zip(rows.items(), found, strict=True)]
 
     def _known_to(self, instance: Instance, words: list[str]) -> set[str]:
