@@ -30,12 +30,12 @@ _IMPORT = re.compile(r"(?<!\S)@(\S+\.md)\b")
 class ProjectFiles:
     """Gives each text once. `budget` is in tokens, for each call; 0 leaves the project's files unread."""
 
-    def __init__(self, soul: Soul, top: str | Path, budget: int) -> None:
+    def __init__(self, soul: Soul, top: str | Path, budget: int, folder: str = "") -> None:
         self._soul, self._top, self._budget = soul, real_path(top), budget
         self._wording = partial(excerpts.wording, soul)
         self._given: set[tuple[Path, str]] = set()
         # From the top to the folder where the person started us.
-        self._start = [self._top, *self._folders_down_to(os.getcwd())]
+        self._start = [self._top, *self._folders_down_to(folder or os.getcwd())]
 
     def for_prompt(self) -> str:
         return self._lay_out(self._start, self.skills())

@@ -6,7 +6,7 @@ same in a soul of any size.
 
 from collections.abc import Iterator
 from string import punctuation
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from harness.agent.page import (
     LAST,
@@ -210,6 +210,10 @@ class Prompt(NamedTuple):
         entries = [choice._asdict() for choice in self.knowledge.choices]
         return {"tokens": self.sizes, "budget": self.knowledge.budget, "entries": entries}
 
+    def as_dict(self) -> dict[str, Any]:
+        unread = {"unindexed": self.knowledge.unread} if self.knowledge.unread else {}
+        return {"prompt": self.text, "recalled": self.recalled, "explanation": self.explanation, **unread}
+
 
 def build_prompt(
     soul: Soul,
@@ -220,8 +224,9 @@ def build_prompt(
     lexical: bool = False,
     progress: Progress | None = None,
     with_surroundings: bool = True,
+    folder: str = "",
 ) -> Prompt:
-    """Another agent has a shell of its own, and is told its surroundings by its host."""
+    """Another agent is told its surroundings by its host. `folder` is where the person stands, if not here."""
     budget = settings.number("recall_budget")
     knowledge = recall_knowledge(soul, project, task, budget, lexical=lexical, progress=progress)
     if knowledge.warning:
@@ -234,7 +239,7 @@ def build_prompt(
     files_budget = settings.number("instructions_budget")
     slow = {
         "project": f"# Project\n\n{project.path}" if project else "",
-        "project files": ProjectFiles(soul, project.path, files_budget).for_prompt() if project else "",
+        "project files": ProjectFiles(soul, project.path, files_budget, folder).for_prompt() if project else "",
         "memory.md": memory_text(soul),
         **_from_links(soul),
     }

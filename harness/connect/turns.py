@@ -78,7 +78,7 @@ class Turn:
         def choose(shelf: "Shelf", shown: Collection[str]) -> tuple[str, list[str]]:
             from harness.search.unasked import CONSIDERED, bearing_on
 
-            if (found := question.answer()) is None:
+            if (found := question.hits()) is None:
                 hits = bearing_on(shelf.search(text, project, CONSIDERED))
             else:
                 hits = shelf.at((hit.path for hit in found), project)

@@ -12,6 +12,7 @@ from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
+from harness.agent.lookout_server import keeping_lookout
 from harness.base import clock
 from harness.base.errors import SoulError
 from harness.base.project import Project
@@ -22,7 +23,6 @@ from harness.intake import sessions
 from harness.intake.hosts import HOSTS, SERVER
 from harness.intake.sessions import HostSession
 from harness.operations.tools import Tools, descriptions, instructions
-from harness.search.lookout_server import keeping_lookout
 from harness.soul.soul import Soul
 
 _READERS = ("recall", "read")

@@ -29,9 +29,6 @@ VERSION = 10
 # Stands before the scope of a skill that only a person may invoke, so that no query finds it unless it asks.
 MANUAL = "!"
 
-# A search first embeds up to this many new entries. With more, words serve until the vectors are ready.
-SMALL_BACKLOG = 64
-
 # Called with what is being done, how many entries are done, and how many there are.
 Progress = Callable[[str, int, int], None]
 # What is being done, where the answer does not wait for it.

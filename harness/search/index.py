@@ -19,7 +19,6 @@ from harness.base.project import Project
 from harness.base.text import fold
 from harness.formats.entry import EntryKind
 from harness.formats.remedy import Remedy
-from harness.search.database import SMALL_BACKLOG as SMALL_BACKLOG
 from harness.search.database import (
     UNENCODED,
     Database,
@@ -46,6 +45,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+# A search first embeds up to this many new entries. With more, words serve until the vectors are ready.
+SMALL_BACKLOG = 64
 _BACKLOG_SECONDS = 2
 # Nobody waits on a harvest, and a missed neighbour becomes a duplicate.
 _HARVEST_BACKLOG = 500
@@ -64,7 +65,7 @@ class Index:
     """
 
     # How a lookout is asked for the same search.
-    _asked = Asked.PROMPT
+    _asked = Asked.SEARCH
 
     def __init__(
         self, soul: Soul, progress: Progress | None = None, *, linked: bool = False, whole: bool = False
@@ -120,8 +121,8 @@ class Index:
         """The best active entries that apply to the project. Any text is a valid query."""
         # A process that has numpy has the model too, or is loading it.
         is_worth_asking = self._follows_links and not (lexical or with_manual or "numpy" in sys.modules)
-        if is_worth_asking and self.backlog() <= SMALL_BACKLOG:
-            hits = Question(self.soul.workspace, self.soul.name, self._asked, query, project, k).answer()
+        if is_worth_asking and not self.is_partial():
+            hits = Question(self.soul.workspace, self.soul.name, self._asked, query, project, k=k).hits()
             if hits is not None:
                 return hits
         return self._search(parse_query(query), project, k, lexical, chosen(), with_manual=with_manual)

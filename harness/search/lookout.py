@@ -1,4 +1,4 @@
-"""Asking a living process for a search by meaning, since loading the model takes far longer than the search.
+"""Asking a living process for a search by meaning, or a whole prompt, since loading the model takes far longer.
 
 The server greets, and one line of JSON goes each way, over a unix socket in a folder that only its owner can enter.
 Whoever gets no answer in time does the search itself.
@@ -6,13 +6,16 @@ Whoever gets no answer in time does the search itself.
 
 import json
 import os
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from enum import StrEnum
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from harness.base import notices
 from harness.base.project import Project, this_machine
 from harness.base.workspace import Workspace
 
@@ -26,11 +29,17 @@ LONGEST_QUESTION = 1 << 18
 # A process that is stopped, or busy with another's question, does not greet.
 _GREETING_SECONDS = 0.25
 _ROOMY_ADDRESS = 100
-# Taken once, so that a process which outlives an upgrade does not pass for a new one.
-_CODE = sorted((item.name, item.stat().st_mtime_ns) for item in os.scandir(Path(__file__).parent) if item.is_file())
+_HOOK_SECONDS, _ANSWER_SECONDS = 0.25, 2
+# The asker itself works out the workspace, soul and instance, and the socket's name stands for the model.
+_AMBIENT = re.compile(
+    r"(?i)SOUL_(?!(HOME|SOUL|INSTANCE|NO_HOOKS|RUNTIME|EMBEDDINGS\w*)$)"
+    r"|(HOME|TZ|XDG_CONFIG_HOME|CLAUDE_CONFIG_DIR|CODEX_HOME|GEMINI_CLI_HOME)$"
+)
 
 
 class Asked(StrEnum):
+    # Among the entries, and with the lines of memory.md.
+    SEARCH = "search"
     RECALL = "recall"
     PROMPT = "prompt"
     HOOK = "hook"
@@ -40,8 +49,16 @@ def socket_path(workspace: Workspace, soul_name: str) -> Path:
     """Named for all that an answer depends on besides the files, so a process that differs is never asked."""
     from harness.base.embedding_choice import chosen
 
-    outlook = repr((_CODE, chosen().name, this_machine(), str(workspace.root)))
+    outlook = repr((_code(), chosen().name, this_machine(), str(workspace.root)))
     return _folder(workspace, soul_name) / f"{zlib.crc32(outlook.encode()):08x}"
+
+
+@cache
+def _code() -> int:
+    """Taken once, so that a process which outlives an upgrade does not pass for a new one."""
+    packages = [each for each in os.scandir(Path(__file__).parent.parent) if each.is_dir()]
+    files = (item for package in packages for item in os.scandir(package) if item.name.endswith(".py"))
+    return sum(file.stat().st_mtime_ns for file in files)
 
 
 def _folder(workspace: Workspace, soul_name: str) -> Path:
@@ -75,43 +92,54 @@ def connect(workspace: Workspace, soul_name: str) -> "socket.socket | None":
     return None
 
 
-def is_answering(workspace: Workspace, soul_name: str) -> bool:
-    if line := connect(workspace, soul_name):
-        with line, suppress(OSError):
-            return bool(line.recv(1))
-    return False
+def ambience() -> list[object]:
+    """What a whole prompt takes from the environment: settings, the hosts' folders, the date and the shell."""
+    named = [item for item in os.environ.items() if _AMBIENT.match(item[0])]
+    shells = (f"{folder}/bash" for folder in os.get_exec_path())
+    shell = next((each for each in shells if os.access(each, os.X_OK)), "")
+    return [zlib.crc32(ascii(sorted(named)).encode()), shell]
 
 
 class Question:
-    """Sent at once, so that the server searches while the asker loads the rest of what it needs."""
+    """Sent at once, so that the server works while the asker loads the rest of what it needs."""
 
     def __init__(
-        self, workspace: Workspace, soul_name: str, asked: Asked, text: str, project: Project | None, k: int = 0
+        self, workspace: Workspace, soul_name: str, asked: Asked, text: str, project: Project | None, **details: object
     ) -> None:
         self._line = connect(workspace, soul_name)
-        self._patience = 0.25 if asked is Asked.HOOK else 2
+        self._asked = asked
+        # Whether a server was there, but left the work to the asker.
+        self.was_declined = False
         if self._line:
-            question = [socket_path(workspace, soul_name).name, asked, text, project and project.as_dict(), k]
+            question = [socket_path(workspace, soul_name).name, asked, text, project and project.as_dict(), details]
             try:
                 self._line.sendall(f"{json.dumps(question)}\n".encode())
             except OSError:
                 self.close()
 
-    def answer(self) -> "list[Hit] | None":
-        """None where none comes in time."""
-        from harness.search.reader import Hit
-
+    def answer(self) -> Any:
+        """None where none comes in time. What the server would have warned of is said here."""
         try:
             if not (self._line and self._line.recv(1)):
                 return None
-            self._line.settimeout(self._patience)
+            self._line.settimeout(_HOOK_SECONDS if self._asked is Asked.HOOK else _ANSWER_SECONDS)
             with self._line.makefile("rb") as reply:
-                hits = [Hit(**fields) for fields in json.loads(reply.readline())]
-            return [hit._replace(matched=tuple(hit.matched)) for hit in hits]
+                answer, warnings = json.loads(reply.readline())
         except (OSError, ValueError, TypeError):
             return None
         finally:
             self.close()
+        for warning in warnings:
+            notices.warn(warning)
+        self.was_declined = answer is None
+        return answer
+
+    def hits(self) -> "list[Hit] | None":
+        from harness.search.reader import Hit
+
+        if (answer := self.answer()) is None:
+            return None
+        return [Hit(**fields | {"matched": tuple(fields["matched"])}) for fields in answer]
 
     def close(self) -> None:
         if self._line:

@@ -1,11 +1,11 @@
-"""A `recall` that opens no soul, which costs more than the search."""
+"""A `recall` by words that opens no soul, which costs more than the search."""
 
 import sqlite3
 from contextlib import ExitStack, closing
 
 from harness.base.project import Project
 from harness.base.workspace import Workspace
-from harness.search.database import SMALL_BACKLOG, Database
+from harness.search.database import Database
 from harness.search.library import Library, as_it_stands
 from harness.search.memory_cache import LINES, lines_path, memory_of
 from harness.search.ranking import parse_query
@@ -14,10 +14,8 @@ from harness.search.seal import checking_seal, stamp_and_seal
 from harness.soul import links
 
 
-def search_if_fresh(
-    workspace: Workspace, soul_name: str, query: str, project: Project, k: int, *, lexical: bool = True
-) -> list[Hit] | None:
-    """By meaning it needs a lookout. None where anything is amiss, which `Index` can deal with."""
+def search_if_fresh(workspace: Workspace, soul_name: str, query: str, project: Project, k: int) -> list[Hit] | None:
+    """None where anything is amiss, which `Index` can deal with."""
     routes = [route for route in links.routes(workspace, soul_name) if not route.is_circle]
     if any(route.problem for route in routes):
         return None
@@ -38,18 +36,7 @@ def search_if_fresh(
                     if not database.reflects(text):
                         return None
                     readers[name + LINES] = Reader(database)
-            if lexical:
-                library = Library({name: each.use for name, each in readers.items()})
-                hits: list[Hit] | None = library.search(parse_query(query), project, k)
-            elif (
-                sum(reader.database.value("SELECT count(*) FROM backlog") for reader in readers.values())
-                > SMALL_BACKLOG
-            ):
-                return None
-            else:
-                from harness.search.lookout import Asked, Question
-
-                hits = Question(workspace, soul_name, Asked.RECALL, query, project, k).answer()
+            hits = Library({name: each.use for name, each in readers.items()}).search(parse_query(query), project, k)
         except (sqlite3.DatabaseError, OSError, ValueError):
             return None
         for name, state in states.items():

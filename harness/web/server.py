@@ -17,9 +17,9 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from harness.agent.lookout_server import keeping_lookout
 from harness.base.errors import SoulError, UsageError
 from harness.base.project import Project
-from harness.search.lookout_server import keeping_lookout
 from harness.soul.soul import Soul
 from harness.web.app import build_app
 from harness.web.site import Site

@@ -8,6 +8,7 @@ from contextlib import chdir, closing, redirect_stdout
 
 import pytest
 
+from harness.agent.lookout_server import keeping_lookout
 from harness.base.errors import SoulError
 from harness.base.project import Project
 from harness.cli.quick import hook as quick
@@ -21,7 +22,6 @@ from harness.mcp.server import Placement
 from harness.search.database import database_path
 from harness.search.embedding import load_embedder
 from harness.search.lookout import socket_path
-from harness.search.lookout_server import keeping_lookout
 from tests.support.cli import SOUL, soul
 from tests.support.hosts import claude_line, wait_until, write_lines
 

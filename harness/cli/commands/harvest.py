@@ -87,7 +87,7 @@ def harvest(
         return _tend_after(context, reports, flags, every_soul=every_soul, quiet=quiet)
     if not watch:
         return once().exit_code
-    from harness.search.lookout_server import keeping_lookout
+    from harness.agent.lookout_server import keeping_lookout
 
     names = context.workspace.soul_names() if every_soul else [context.soul.name]
     progress("Watching for notes. Ctrl-C stops.")

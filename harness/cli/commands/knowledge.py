@@ -11,10 +11,9 @@ from harness.cli.context import Context, command
 from harness.cli.options import takes_free_text
 from harness.cli.output import say, style, table
 from harness.cli.quick.prompt import show_prompt
-from harness.cli.quick.recall import show_hits
+from harness.cli.quick.recall import recall_in
 from harness.cli.views.indexing import catch_up, show_indexing
 from harness.operations import knowledge
-from harness.search.coverage import Coverage
 from harness.search.embedding import unavailable_reason
 from harness.soul.links import split_name
 
@@ -33,13 +32,7 @@ def recall(context: Context, words: tuple[str, ...], k: int, lexical: bool) -> N
     """Search the soul's knowledge, skills and memory.md. Any text is a valid QUERY; `-` reads it from stdin."""
     piped = words == ("-",)
     query = (sys.stdin.buffer.read(_LONGEST_INPUT).decode(errors="replace") if piped else " ".join(words)).strip()
-    if not lexical:
-        catch_up(context.soul)
-    coverage = Coverage(show_indexing)
-    hits = knowledge.recall(
-        context.soul, context.project, query, k, lexical=lexical, instance=context.instance, progress=coverage
-    )
-    show_hits(query, hits, context.project, as_json=context.as_json, unread=coverage.unread)
+    recall_in(context.soul, context.project, context.instance, query, k, lexical, as_json=context.as_json)
 
 
 @command("reindex")
@@ -71,7 +64,7 @@ def prompt(context: Context, words: tuple[str, ...], explain: bool, budget: str 
     if explain and not context.as_json:
         _explain(built)
     else:
-        show_prompt(built, as_json=context.as_json)
+        show_prompt(built.as_dict(), as_json=context.as_json)
 
 
 @takes_free_text

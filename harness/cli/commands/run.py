@@ -128,8 +128,8 @@ def chat(context: Context, continues: bool, no_harvest: bool, incognito: bool, *
 
     /help lists the commands. Piped input is read a line at a time.
     """
+    from harness.agent.lookout_server import keeping_lookout
     from harness.cli.chat.talk import Talk
-    from harness.search.lookout_server import keeping_lookout
 
     with (
         redirect_stdout(sys.stderr) if context.as_json else nullcontext(),

@@ -26,15 +26,3 @@ def find_place(options: dict[str, str]) -> Place | None:
         if workspace.has_soul(soul) and (instance is None or instance.soul == soul):
             return Place(workspace, soul, instance, own or Project.at(options.get("--project", ".")))
     return None
-
-
-def has_lookout(place: Place) -> bool:
-    """Without one, this process starts to load the model, beside whatever else it has to load."""
-    from harness.search.lookout import is_answering
-
-    if is_answering(place.workspace, place.soul_name):
-        return True
-    from harness.search.embedding import preload
-
-    preload()
-    return False

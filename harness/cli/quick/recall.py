@@ -1,22 +1,26 @@
-"""`soul recall` with the standard library alone: importing click and YAML costs more than the search.
+"""`soul recall` with as few imports as will do: click and YAML cost more than the search.
 
-Anything unusual, on the command line or in the index, is left to the full command.
+Anything unusual on the command line is left to the full command.
 """
 
 import json
+from typing import TYPE_CHECKING
 
 from harness.base.embedding_choice import chosen
+from harness.base.errors import SoulError
 from harness.base.project import Project
 from harness.base.text import one_line
 from harness.cli.failures import report_failure
 from harness.cli.quick.arguments import parse
-from harness.cli.quick.place import find_place, has_lookout
+from harness.cli.quick.place import find_place
 from harness.cli.quick.plain import BOLD, DIM, YELLOW, paint, show
-from harness.instance.instance import Use, record_served
+from harness.instance.instance import Instance, Use, record_served
 from harness.search.memory_cache import KIND
-from harness.search.quick import search_if_fresh
 from harness.search.reader import Hit
 from harness.search.repeats import once
+
+if TYPE_CHECKING:
+    from harness.soul.soul import Soul
 
 
 def try_recall(arguments: list[str]) -> int | None:
@@ -27,19 +31,47 @@ def try_recall(arguments: list[str]) -> int | None:
         return None
     if not (place := find_place(options)):
         return None
-    query, lexical = " ".join(words).strip(), "--lexical" in options or not chosen().name
+    query, k, as_json = " ".join(words).strip(), int(limit), "--json" in options
+    workspace, soul_name, instance, project = place
     try:
-        if not (lexical or has_lookout(place)):
-            return None
-        hits = search_if_fresh(place.workspace, place.soul_name, query, place.project, int(limit), lexical=lexical)
+        if lexical := "--lexical" in options or not chosen().name:
+            from harness.search.quick import search_if_fresh
+
+            hits = search_if_fresh(workspace, soul_name, query, project, k)
+        else:
+            from harness.search.lookout import Asked, Question
+
+            hits = Question(workspace, soul_name, Asked.RECALL, query, project, k=k).hits()
         if hits is None:
-            return None
-        if place.instance:
-            record_served(place.instance, [hit.path for hit in hits if hit.kind != KIND], Use.LISTED)
-        show_hits(query, hits, place.project, as_json="--json" in options)
-    except (OSError, KeyboardInterrupt) as error:
-        return report_failure(error, as_json=False)
+            if not lexical:
+                from harness.search.embedding import preload
+
+                preload()
+            from harness.soul.soul import Soul
+
+            recall_in(Soul(workspace, soul_name), project.with_root(), instance, query, k, lexical, as_json=as_json)
+            return 0
+        if instance:
+            record_served(instance, [hit.path for hit in hits if hit.kind != KIND], Use.LISTED)
+        show_hits(query, hits, project, as_json=as_json)
+    except (SoulError, OSError, KeyboardInterrupt) as error:
+        return report_failure(error, as_json)
     return 0
+
+
+def recall_in(
+    soul: "Soul", project: Project, instance: Instance | None, query: str, k: int, lexical: bool, *, as_json: bool
+) -> None:
+    """The whole way, which brings the index up to date."""
+    from harness.cli.views.indexing import catch_up, show_indexing
+    from harness.operations.knowledge import recall
+    from harness.search.coverage import Coverage
+
+    if not lexical:
+        catch_up(soul)
+    coverage = Coverage(show_indexing)
+    hits = recall(soul, project, query, k, lexical=lexical, instance=instance, progress=coverage)
+    show_hits(query, hits, project, as_json=as_json, unread=coverage.unread)
 
 
 def show_hits(query: str, hits: list[Hit], project: Project, *, as_json: bool, unread: int = 0) -> None:

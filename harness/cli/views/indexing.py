@@ -5,7 +5,7 @@ import time
 
 from harness.cli.quick.plain import DIM, paint
 from harness.search.database import MEANWHILE
-from harness.search.embedding import load_embedder
+from harness.search.embedding import can_search
 from harness.search.index import SMALL_BACKLOG, Index
 from harness.soul.soul import Soul
 
@@ -32,7 +32,7 @@ def show_indexing(doing: str, done: int, total: int) -> None:
 def catch_up(soul: Soul) -> None:
     """Works on a large backlog of vectors for a moment, and says so where words have to serve meanwhile."""
     with Index(soul, show_indexing, linked=True) as index:
-        if index.is_partial() or (backlog := index.backlog()) <= SMALL_BACKLOG or not load_embedder():
+        if index.is_partial() or (backlog := index.backlog()) <= SMALL_BACKLOG or not can_search():
             return
         if backlog <= _HOPELESS_BACKLOG:
             backlog -= index.embed(_SECONDS)
