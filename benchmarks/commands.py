@@ -21,7 +21,7 @@ def by_size(folder: Path, sizes: Sequence[int], runs: int) -> Iterator[Row]:
     memory, tokens, indexing = [], [], []
     for size in sizes:
         load = Workload(folder / f"concepts-{size}", size)
-        indexing.append(load.time("recall", "first", "--lexical"))
+        indexing.append(load.time("reindex"))
         load.time("harvest", "--verdicts", load.add_notes(100, 10, "drop"))
         for name, target, action in _commands(load):
             times.setdefault((name, target), []).append(against_floor(action, runs))

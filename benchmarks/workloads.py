@@ -10,7 +10,6 @@ from pathlib import Path
 from benchmarks.measuring import SOUL, seconds
 from harness.base.project import Project
 from harness.base.workspace import Workspace
-from harness.formats import frontmatter
 from harness.instance.capture import capture
 from harness.instance.instance import Instance
 from harness.store.creation import open_soul
@@ -41,7 +40,7 @@ class Words:
 
 
 class Workload:
-    def __init__(self, folder: Path, concepts: int = 0) -> None:
+    def __init__(self, folder: Path, concepts: int = 0, *, commits: bool = True) -> None:
         self.folder = folder
         self.project = folder / "project"
         self.project.mkdir(parents=True)
@@ -49,11 +48,11 @@ class Workload:
         self.soul = open_soul(self.workspace)
         self.words = Words()
         for number in range(concepts):
-            fields = {"type": "Lesson", "title": self.words(7), "description": self.words(14), "scope": "global"}
-            (self.soul.path / f"knowledge/lessons/lesson-{number}.md").write_text(
-                frontmatter.write(fields, self.words(40))
-            )
-        if concepts:
+            # Not by the YAML library, which would take longer than all that is measured.
+            fields = f"type: Lesson\ntitle: {self.words(7)}\ndescription: {self.words(14)}\nscope: global"
+            file = self.soul.path / f"knowledge/lessons/lesson-{number}.md"
+            file.write_text(f"---\n{fields}\n---\n\n{self.words(40)}\n")
+        if concepts and commits:
             self.git("add", "-A")
             self.git("commit", "-qm", "Add lessons")
             self.git("gc", "-q")

@@ -40,7 +40,7 @@ from harness.soul.soul import BRANCH, Soul
 
 if TYPE_CHECKING:
     from harness.search.chosen_search import ChosenSearch
-    from harness.search.vectors import Matrix
+    from harness.search.vectors import Matrix, Sieve
 
 
 T = TypeVar("T")
@@ -81,7 +81,7 @@ class Index:
         self._lock = threading.RLock()
         self._database: Database | None = None
         self._reader: Reader | None = None
-        self._matrix: Matrix | None = None
+        self._matrix: Matrix | Sieve | None = None
         self._seen_head, self._seen_version = b"", (0, 0)
 
     def __enter__(self) -> "Index":
@@ -330,10 +330,10 @@ class Index:
         if not (embedder := load_embedder()):
             _say_once(database, built_in_failure())
             return {}
-        from harness.search.vectors import Matrix
+        from harness.search.vectors import load_vectors
 
         self._embed(database, _BACKLOG_SECONDS, None)
-        self._matrix = self._matrix or Matrix(database)
+        self._matrix = self._matrix or load_vectors(database)
         return self._matrix.compare(embedder, query, among, hidden, nearest)
 
 

@@ -30,6 +30,9 @@ _PASSAGES_WITH_PIECES = 3
 _SIGN_SCALE = (2 * DIMENSIONS / np.pi) ** 0.5
 _MOST_COMPARED = 200
 _BLOCK = 128
+# With more entries than this, only a shortlist's vectors are in memory whole.
+_MOST_WHOLE, _SHORTLIST = 5000, 500
+_ROWS_AT_ONCE = 1024
 
 
 def embed_backlog(database: Database, embedder: Embedder, seconds: float | None, progress: Progress | None) -> int:
@@ -55,9 +58,10 @@ def embed_backlog(database: Database, embedder: Embedder, seconds: float | None,
 class Matrix:
     """Every passage's vector, in memory."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, only: list[int] | None = None) -> None:
         self._database = database
-        stored = database.sql.execute("SELECT id, passages FROM vectors").fetchall()
+        some = "" if only is None else f" WHERE id IN ({', '.join(map(str, only))})"
+        stored = database.sql.execute(f"SELECT id, passages FROM vectors{some}").fetchall()
         self._ids = [number for number, _ in stored]
         self._positions = {number: position for position, number in enumerate(self._ids)}
         self._starts = _starts([len(blob) // (2 * DIMENSIONS) for _, blob in stored])
@@ -82,6 +86,43 @@ class Matrix:
         stored = dict(self._database.sql.execute(query_text, (json.dumps(list(cosine_of)),)))
         covers = (_covers(list(stored.values()), readings) * discounts).max(axis=1) if stored else []
         return {number: Likeness(cosine_of[number], float(cover)) for number, cover in zip(stored, covers, strict=True)}
+
+
+class Sieve:
+    """In place of a large soul's `Matrix`, at a 32nd of its size: the vectors' signs choose which to compare whole."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        ids, sizes, signs = [], [], bytearray()
+        stored = database.sql.execute("SELECT id, passages FROM vectors")
+        while batch := stored.fetchmany(_ROWS_AT_ONCE):
+            ids += [number for number, _ in batch]
+            sizes += [len(blob) // (2 * DIMENSIONS) for _, blob in batch]
+            # A half-precision number has its sign where an integer has.
+            signs += np.packbits(np.frombuffer(b"".join(blob for _, blob in batch), dtype=np.int16) > 0).tobytes()
+        self._ids, self._starts = np.array(ids), np.array(_starts(sizes))
+        self._signs = np.frombuffer(signs, dtype=np.uint8).reshape(-1, DIMENSIONS // 8)
+
+    def compare(
+        self, embedder: Embedder, query: Query, among: list[int], hidden: set[int], nearest: int
+    ) -> dict[int, Likeness]:
+        if not len(self._ids):
+            return {}
+        asked = _pooled([embedder.token_vectors(text) for text in (query.text, *query.clauses)])
+        asked[1:] *= CLAUSE_WEIGHT
+        blocks = (self._signs[first : first + _ROWS_AT_ONCE] for first in range(0, len(self._signs), _ROWS_AT_ONCE))
+        halves = asked.sum(axis=1) / 2  # From bits to signs.
+        rough = [(np.unpackbits(each, axis=1).astype(np.float32) @ asked.T - halves).max(axis=1) for each in blocks]
+        scores = np.maximum.reduceat(np.concatenate(rough), self._starts)
+        scores[np.isin(self._ids, list(hidden))] = -np.inf
+        shortlist = self._ids[np.argsort(-scores)[:_SHORTLIST]].tolist()
+        matrix = Matrix(self._database, [*shortlist, *among[:_MOST_COMPARED]])
+        return matrix.compare(embedder, query, among, hidden, nearest)
+
+
+def load_vectors(database: Database) -> Matrix | Sieve:
+    is_large = database.value("SELECT count(*) FROM entries WHERE active") > _MOST_WHOLE
+    return Sieve(database) if is_large else Matrix(database)
 
 
 class Meanings:

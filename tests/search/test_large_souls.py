@@ -10,6 +10,7 @@ from harness.base.project import Project
 from harness.connect.brief import session_brief
 from harness.search import indexing, seal
 from harness.search.database import UNSETTLED, database_path, overall_stamp
+from harness.search.embedding import load_embedder
 from harness.search.index import Index
 from tests.support.cli import soul
 from tests.support.entries import write_lesson
@@ -88,3 +89,22 @@ def test_nobody_who_serves_an_agent_waits_for_a_builder_and_a_dead_ones_work_is_
         assert "has stalled" in soul("status", code=1).err
     monkeypatch.setattr(indexing, "_hand_over", lambda *_: False)
     assert len(soul("recall", "proxy", "-k", "50", "--json").json["results"]) == 30
+
+
+def test_a_shortlist_by_signs_finds_what_all_the_vectors_would(with_vectors, the_soul, project, monkeypatch):
+    if not load_embedder(download=False):
+        pytest.skip("The embedding model is not here.")
+    wanted = write_lesson(the_soul, "keys", "Credentials are stored in the macOS Keychain.")
+    write_lesson(the_soul, "theirs", "Passwords on a Mac are kept in a vault.", project=project)
+    for number, text in enumerate(("Tabs break YAML.", "The proxy drops uploads.", "Builds need Java 17.")):
+        write_lesson(the_soul, f"other-{number}", text)
+
+    def found():
+        with Index(the_soul) as index:
+            return [(hit.path, round(hit.score, 4)) for hit in index.search("Where are our passwords?", None, 1)]
+
+    whole = found()
+    monkeypatch.setattr("harness.search.vectors._MOST_WHOLE", 0)
+    monkeypatch.setattr("harness.search.vectors._SHORTLIST", 1)
+    assert found() == whole
+    assert whole[0][0] == wanted
