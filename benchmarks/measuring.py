@@ -28,8 +28,8 @@ class Row(NamedTuple):
 
 
 def isolate(folder: Path) -> None:
-    """No key, endpoint or setting of this machine reaches a measured process, and none uses vectors."""
-    for name in [name for name in os.environ if name.startswith(_AMBIENT)]:
+    """No key, endpoint or setting of this machine reaches a measured process, and only those that ask use vectors."""
+    for name in [name for name in os.environ if name.startswith(_AMBIENT) and name != "SOUL_SAMPLES"]:
         del os.environ[name]
     os.environ.update(XDG_CONFIG_HOME=str(folder / "config"), SOUL_EMBEDDINGS="off")
 

@@ -7,15 +7,27 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import commands, decisions, harvests, peers, snapshots, tending
+from benchmarks import commands, decisions, harvests, peers, real_searches, snapshots, tending, year
 from benchmarks.measuring import isolate
 
-PARTS = ("commands", "growth", "commits", "turns", "memory", "snapshots", "tending", "decisions")
+PARTS = (
+    "searches",
+    "large",
+    "year",
+    "commands",
+    "growth",
+    "commits",
+    "turns",
+    "memory",
+    "snapshots",
+    "tending",
+    "decisions",
+)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 10_000, 100_000], help="numbers of concepts")
+    parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 10_000], help="numbers of concepts")
     parser.add_argument("--runs", type=int, default=15, help="repeats of each command")
     parser.add_argument("--only", choices=[*PARTS, "peers"], nargs="+", default=PARTS)
     parser.add_argument("--peers", action="store_true", help="also install and measure mem0 and basic-memory")
@@ -30,6 +42,9 @@ def main() -> int:
         folder = Path(scratch)
         isolate(folder)
         parts = {
+            "searches": real_searches.small_soul(folder, options.runs),
+            "large": real_searches.large_soul(folder, options.runs),
+            "year": year.costs(folder),
             "commands": commands.by_size(folder, options.sizes, options.runs),
             "growth": commands.by_history(folder),
             "commits": harvests.commit_rate(folder, size),
