@@ -38,7 +38,7 @@ def _answer_quickly(arguments: list[str]) -> int | None:
 
     notices.listen(_warn)
     # The first, since the others may be words of a query.
-    command = next((each for each in arguments if each in ("capture", "recall", "prompt", "harvest")), None)
+    command = next((each for each in arguments if each in ("capture", "recall", "prompt", "harvest", "notes")), None)
     if command == "capture":
         from harness.cli.quick.capture import try_capture
 
@@ -51,6 +51,10 @@ def _answer_quickly(arguments: list[str]) -> int | None:
         from harness.cli.quick.recall import try_recall
 
         return try_recall(arguments)
+    if command == "notes":
+        from harness.cli.quick.notes import try_pending_notes
+
+        return try_pending_notes(arguments)
     if command == "harvest":
         from harness.cli.quick.harvest import try_idle_harvest
 

@@ -18,7 +18,6 @@ from harness.base.files import KIB, read_text
 from harness.base.project import Project
 from harness.base.secrets import find_secrets
 from harness.base.workspace import Workspace
-from harness.formats import frontmatter
 from harness.instance.capture import MAX_NOTE_BYTES, Origin
 from harness.instance.instance import Instance
 from harness.instance.roster import with_records
@@ -161,6 +160,8 @@ def _captured_note(raw: str) -> tuple[dict[str, Any], str] | None:
 
 
 def _loose_note(raw: str, name: str) -> tuple[dict[str, Any], str]:
+    from harness.formats import frontmatter
+
     fields, body, problem = frontmatter.parse(raw, name)
     if problem and not fields:
         # An unclosed block: what follows its `key: value` lines is the note.

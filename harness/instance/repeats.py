@@ -1,31 +1,37 @@
 """Which failures came back in later instances, and what the soul did about them."""
 
+import hashlib
+import json
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from harness.base import clock
+from harness.base.files import read_json_or_nothing, write_atomic
 from harness.base.project import Project
 from harness.base.secrets import redact
 from harness.base.text import count
 from harness.formats.entry import Entry
 from harness.formats.remedy import Remedy
+from harness.instance import roster
 from harness.instance.failure_log import Failure, is_searched, may_be_a_fork, read_failures, search_sources
 from harness.instance.hints import use_of
 from harness.instance.instance import RECORD, USES, Instance, read_uses
 from harness.instance.notes import instances_of
 from harness.instance.remedies import sightings
-from harness.instance.roster import remembered
 from harness.instance.witnesses import witness
 from harness.search import excerpts
+from harness.search.database import UNSETTLED, overall_stamp
 from harness.search.index import Index
 from harness.search.outcomes import Outcome, covering
 from harness.soul.soul import Soul
 
 _LONG_AGO = datetime.fromtimestamp(0, UTC)
+_WORTH_SAVING = 10
 _COUNTS = ("came_back", "lesson_existed", "shown", "succeeded")
 
 
@@ -101,9 +107,9 @@ class Repeats:
 
 class _Lesson(NamedTuple):
     name: str
-    since: datetime
+    since: float
     # What uses.jsonl may call it.
-    uses: set[str]
+    uses: list[str]
     unconfirmed: bool = False
 
 
@@ -132,7 +138,7 @@ def count_repeats(soul: Soul, instances: Sequence[Instance]) -> dict[str, Any]:
 
 
 def _unscreened(soul: Soul, instances: Sequence[Instance]) -> Repeats:
-    logs = remembered("failures", instances, _failures)
+    logs = roster.remembered("failures", instances, _failures)
     met = [
         _Met(time, str(instance.record.get("created")), key, who, instance, Failure(**failure), served)
         for instance, (_, who, served, failures) in zip(instances, logs, strict=True)
@@ -146,12 +152,13 @@ def _unscreened(soul: Soul, instances: Sequence[Instance]) -> Repeats:
             repeat = Repeat(failure.program, failure.error, failure.rule, first.instance.id, project)
             for time, _, _, _, instance, failure, served in later:
                 known = lessons.covering(failure.command, failure.error, failure.rule, instance.project)
-                shown = any(not each.uses.isdisjoint(served) for each in known)
-                existed = shown or any(each.since.timestamp() < time for each in known)
+                shown = any(use in served for each in known for use in each.uses)
+                existed = shown or any(each.since < time for each in known)
                 repeat.returns.append(Return(instance.id, failure.at, existed, shown, failure.succeeded))
                 if known and (not repeat.lesson or repeat.unconfirmed):
                     repeat.lesson, repeat.unconfirmed = known[0].name, known[0].unconfirmed
             found.append(repeat)
+        lessons.save()
     found.sort(key=lambda each: -len(each.returns))
     return Repeats(found, sum(not was_searched for was_searched, *_ in logs))
 
@@ -183,14 +190,43 @@ def _groups(met: list[_Met]) -> list[list[_Met]]:
 
 
 class _Lessons:
+    """What covers a failure today. Each takes a search, so the answers are kept until the soul changes."""
+
     def __init__(self, soul: Soul, index: Index, own: Sequence[Instance]) -> None:
         self._remedies = index.remedies()
         self._sightings = cache(lambda: [each for each in sightings(soul, own) if not each.remedy.is_lint])
         self._by_words = cache(lambda error, project: index.on_shelf(lambda shelf: covering(shelf, error, project)))
         self._servable = cache(lambda path, project: excerpts.still_servable(soul, path, project))
+        self._soul, self._path = soul, roster.folder(soul.workspace) / f"lessons-{soul.name}.json"
+        self._searches = 0
         self.covering = cache(self._covering)
 
+    def save(self) -> None:
+        if self._searches >= _WORTH_SAVING and self._state:
+            with suppress(OSError):
+                write_atomic(self._path, json.dumps({self._state: self._known}), durable=False)
+
+    @cached_property
+    def _state(self) -> str:
+        """Empty while a file is too fresh to go by."""
+        stamps = [(each.name, overall_stamp(each.path)) for each in (self._soul, *self._soul.linked())]
+        seen = [(note.id, remedy, project) for note, remedy, project in self._sightings()]
+        return "" if any(stamp == UNSETTLED for _, stamp in stamps) else _digest(stamps, seen, clock.today())
+
+    @cached_property
+    def _known(self) -> dict[str, Any]:
+        known = read_json_or_nothing(self._path).get(self._state)
+        return known if isinstance(known, dict) else {}
+
     def _covering(self, command: str, error: str, rule: str, project: Project | None) -> list[_Lesson]:
+        key = _digest(command, error, rule, project)
+        with suppress(KeyError, TypeError):
+            return [_Lesson(*each) for each in self._known[key]]
+        self._searches += 1
+        self._known[key] = found = self._search(command, error, rule, project)
+        return found
+
+    def _search(self, command: str, error: str, rule: str, project: Project | None) -> list[_Lesson]:
         outcome = Outcome(command, error, True)
 
         def fits(remedy: Remedy) -> bool:
@@ -202,11 +238,15 @@ class _Lessons:
         return [
             *map(_of_entry, entries),
             *(
-                _Lesson(note.id, note.captured, {use_of(remedy)}, unconfirmed=True)
+                _Lesson(note.id, note.captured.timestamp(), [use_of(remedy)], unconfirmed=True)
                 for note, remedy, own in self._sightings()
                 if own and project and own.matches(project) and fits(remedy)
             ),
         ]
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]
 
 
 def _of_entry(entry: Entry) -> _Lesson:
@@ -214,7 +254,7 @@ def _of_entry(entry: Entry) -> _Lesson:
     if remedy and not remedy.is_lint and entry.source_notes:
         # It was there to be shown from its first sighting on, whose id begins with its time.
         since = _time(entry.source_notes[0][:15].replace("-", "T"))
-    return _Lesson(entry.path, since, {entry.path, *([use_of(remedy)] if remedy else [])})
+    return _Lesson(entry.path, since.timestamp(), [entry.path, *([use_of(remedy)] if remedy else [])])
 
 
 def _time(stamp: object) -> datetime:

@@ -18,7 +18,6 @@ from harness.instance.instance import RECORD, Instance
 
 T = TypeVar("T")
 
-_FOLDER = "instances"
 # A second change within one tick of the disk's clock would not show, so nothing this fresh is kept.
 _SETTLED_NS = 2 * 10**9
 # Reading fewer instances than this costs less than writing the cache again.
@@ -39,7 +38,7 @@ def remembered(
     if len(instances) < _WORTH_SAVING:
         return [work_out(each)[0] for each in instances]
     workspace = instances[0].workspace
-    path = workspace.cache_dir / _FOLDER / f"{topic}.json"
+    path = folder(workspace) / f"{topic}.json"
     rows, new, answers = _load(path), {}, []
     settled, stat = time.time_ns() - _SETTLED_NS, os.stat
     root = os.open(workspace.instances_dir, os.O_RDONLY)
@@ -74,8 +73,12 @@ def with_records(instances: list[Instance]) -> list[Instance]:
     return instances
 
 
+def folder(workspace: Workspace) -> Path:
+    return workspace.cache_dir / "instances"
+
+
 def forget(workspace: Workspace) -> None:
-    for file in (workspace.cache_dir / _FOLDER).glob("*"):
+    for file in folder(workspace).glob("*"):
         file.unlink(missing_ok=True)
 
 

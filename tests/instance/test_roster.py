@@ -9,11 +9,12 @@ from harness.base.project import Project
 from harness.harvester.report import Result, receipt_for
 from harness.instance import notes, roster
 from harness.instance.capture import capture
+from harness.instance.failure_log import Failure, FailureLog, write_failures
 from harness.instance.instance import Instance, Use
 from harness.instance.notes import read_notes
 from harness.instance.receipts import write_receipt
 from harness.instance.transcript import Transcript
-from tests.support.cli import soul
+from tests.support.cli import soul, soul_process
 from tests.support.entries import write_lesson
 
 
@@ -80,6 +81,29 @@ def test_a_change_to_an_old_instance_shows_as_it_would_with_no_cache(old, worksp
     after = answers()
     roster.forget(workspace)
     assert before != after == answers()
+
+
+def test_the_quick_list_of_pending_notes_is_the_full_commands(old):
+    commands = [("notes", "--status", "pending"), ("notes", "--json", "--status=pending")]
+    imported = soul_process(*commands[0], env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert imported.out == soul(*commands[0]).out and not {"click", "yaml"} & set(imported.err.split())
+    assert soul_process(*commands[1]).out == soul(*commands[1]).out
+    capture(old[0], "Log in with password=plum-tree here.")
+    assert soul_process(*commands[0]).out == soul(*commands[0]).out != imported.out
+
+
+def test_a_new_lesson_covers_a_failure_whose_search_was_remembered(old, the_soul, monkeypatch):
+    monkeypatch.setattr("harness.instance.repeats._WORTH_SAVING", 1)
+    monkeypatch.setattr("harness.instance.repeats.overall_stamp", lambda path: str(len(list(path.rglob("*.md")))))
+    error = "error: connect ECONNREFUSED on the staging socket"
+    for each in old:
+        write_failures(each, FailureLog(0, [Failure("", each.id, "make", "make test", error, error)]), 0)
+    first = soul("repeats", "--json").json
+    with monkeypatch.context() as patch:
+        patch.setattr("harness.instance.repeats.covering", None)
+        assert soul("repeats", "--json").json == first and first["came_back"] == 2
+    path = write_lesson(the_soul, "socket", "ECONNREFUSED on the staging socket means that the tunnel is down.")
+    assert soul("repeats", "--json").json["failures"][0]["lesson"] == path
 
 
 def test_no_judged_note_is_opened_or_listed_and_a_damaged_cache_counts_as_none(old, workspace, monkeypatch):

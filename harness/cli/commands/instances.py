@@ -4,14 +4,12 @@ import click
 
 from harness.cli.context import Context, command
 from harness.cli.options import takes_free_text
-from harness.cli.output import OUTCOME_COLOURS, print_json, say, style, table
+from harness.cli.output import print_json, say, table
 from harness.cli.quick.capture import capture_and_report
-from harness.instance.cleaning import Cleaner
+from harness.cli.views.notes import show_notes
 from harness.instance.notes import instances_of
 from harness.operations import workspace as operations
 from harness.operations.workspace import NoteOutcome
-
-_AFTER_THE_VERDICT = (NoteOutcome.PROPOSED, NoteOutcome.REJECTED, NoteOutcome.REVERTED, NoteOutcome.GONE)
 
 
 @command("spawn")
@@ -66,24 +64,12 @@ def notes(context: Context, words: tuple[str, ...], status: str | None, outcome:
     """List the soul's notes, or with -i one instance's, and what became of each. WORDs keep those that hold all."""
     workspace = context.workspace
     chosen = [context.instance] if context.instance else instances_of(workspace, workspace.pick_soul(context.soul_name))
-    listed = operations.list_notes(chosen, status, NoteOutcome(outcome) if outcome else None, " ".join(words))
-    cleaner = Cleaner(workspace)
-    found = [cleaner.clean(row, row["instance"]) for row in listed]
-    if context.as_json:
-        print_json({"notes": found})
-        return
-    if not found and (words or (status and outcome)):
+    found = operations.list_notes(chosen, status, NoteOutcome(outcome) if outcome else None, " ".join(words))
+    if found or context.as_json:
+        show_notes(workspace, found, as_json=context.as_json)
+    elif words or (status and outcome):
         say("No note fits.")
-    elif not found:
-        say(
-            f"No {status or outcome} notes."
-            if status or outcome
-            else 'No notes yet. Write one with: soul capture "TEXT"'
-        )
-    rows = []
-    for row in found:
-        verdicts = list(dict.fromkeys(verdict["outcome"] for verdict in row["verdicts"])) or ["-"]
-        since = [f" ({each})" for each in row["outcomes"] if each in _AFTER_THE_VERDICT]
-        verdict = style("+".join(verdicts) + "".join(since), OUTCOME_COLOURS.get(verdicts[0]))
-        rows.append((row["note"], row["status"], verdict, row["text"]))
-    table(rows, ("NOTE", "STATUS", "VERDICT", "TEXT"))
+    elif status or outcome:
+        say(f"No {status or outcome} notes.")
+    else:
+        say('No notes yet. Write one with: soul capture "TEXT"')
