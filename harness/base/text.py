@@ -40,12 +40,26 @@ def first_sentence(text: str, limit: int = 240) -> str:
     return without_open_span(line) if rest else line
 
 
+# Any other star is a wildcard or a product. Bold needs no partner, since a text may have been cut short.
+_CODE_OR_EMPHASIS = (
+    r"(?P<code>`[^`\n]+`)|(?m:^[ \t]*\* )|(?<![/*])\*{2,3}(?![/*])"
+    r"|(?<![\w*/.])\*(?P<stressed>[\w`\"“(][^*]{0,300}?)(?<![\s/])\*(?![\w*/]|\.\w)"
+)
+
+
 def fold(text: str) -> str:
     """The form in which two texts are the same word for word. Signs that carry meaning stay."""
-    words = re.sub(r"[`*\"“”]", "", unicodedata.normalize("NFKC", text)).split()
-    # `-d` and `-D` are different flags.
-    words = [word if word.startswith("-") else word.casefold() for word in words]
-    return " ".join(filter(None, (word.rstrip(".,;:!。") for word in words)))
+    text = unicodedata.normalize("NFKC", text)
+    if "*" in text:
+        text = re.sub(_CODE_OR_EMPHASIS, lambda found: found["code"] or found["stressed"] or "", text)
+    words = re.sub(r'[“”]|"(?![$*])', "", text).split()
+    return " ".join(filter(None, (word.lower() if word.isascii() and word.isalnum() else _folded(word) for word in words)))
+
+
+def _folded(word: str) -> str:
+    """`git add .` is not `git add`, `-d` is not `-D`, and `Docs/` is not `docs/`."""
+    bare = (word.rstrip(".,;:!。") if word.strip(".") else word).replace("`", "")
+    return bare if bare.startswith("-") or "/" in bare or "=" in bare or "$" in bare else bare.casefold()
 
 
 def slug(text: str, limit: int = 60) -> str:

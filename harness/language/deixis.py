@@ -90,6 +90,7 @@ def _spans(text: str) -> tuple[Span, ...]:
     return tuple({*_first_person(prose), *_moments(prose), *_git_references(text), *_scratch_names(text)})
 
 
+@remembered
 def mask_literals(text: str) -> str:
     """`text` at the same length, with code, quotations and URLs blanked out: those are not the author speaking."""
     return _QUOTED.sub(_blank, _CODE.sub(_blank, text))

@@ -12,6 +12,7 @@ from collections import Counter, defaultdict
 from itertools import combinations, permutations, product
 from typing import Generic, TypeVar
 
+from harness.base.text import fold
 from harness.language.remembering import remembered
 from harness.language.sentences import words
 from harness.language.terms import NEGATIONS, OPPOSITES, Term, name_of, plainly, terms_of, told_apart
@@ -59,6 +60,8 @@ def restates(existing: str, note: str) -> bool:
     # Their words settle nearly every pair, at little cost.
     if not set(_vocabulary(existing)[0]).issuperset(_vocabulary(note)[1]) or _has_new_code(existing, note):
         return False
+    if _signs(existing) != _signs(note):
+        return False
     says_first = bool(re.search(r"\bfirst\b", note, re.I))
     existing, note = plainly(existing), plainly(note)
     apart = told_apart(existing)
@@ -90,11 +93,16 @@ def _vocabulary(text: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
     return tuple(_names(terms)), tuple({term.name for term in terms if not term.vague})
 
 
+def _signs(text: str) -> set[str]:
+    """Wildcards, lone dots and quoted variables, of which terms keep no trace."""
+    return {word for word in fold(text).split() if re.search(r'[*"]|^\.+$', word)}
+
+
 def _has_new_code(existing: str, note: str) -> bool:
     """Code has no synonyms and no word order to play with."""
     bare = existing.replace("`", "")
     spans = re.findall(r"`([^`]+)`", note)
-    return any(not re.search(rf"(?<![\w-]){re.escape(span)}(?![\w-])", bare) for span in spans)
+    return any(not re.search(rf"(?<![\w-]){re.escape(span)}(?![\w/-])", bare) for span in spans)
 
 
 def _substitutes(added: list[Term], gone: list[Term], new: list[Term], taken: list[Term]) -> bool:

@@ -83,8 +83,9 @@ class Embedder:
         if len(ids) > _MAX_TOKENS:
             ids = (*ids[: _MAX_TOKENS - 1], ids[-1])
         with self._lock:
-            self._pieces += 0 if ids in self._readings else len(ids)
-            reading = self._readings[ids] = self._readings.pop(ids, None) or _Reading(self._session, ids)
+            known = self._readings.pop(ids, None)
+            self._pieces += 0 if known else len(ids)
+            reading = self._readings[ids] = known or _Reading(self._session, ids)
             while self._pieces > _CACHED_PIECES:
                 self._pieces -= len(self._readings.pop(next(iter(self._readings))).ids)
         return reading

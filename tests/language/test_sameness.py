@@ -1,5 +1,6 @@
 import pytest
 
+from harness.base.text import fold
 from harness.language.sameness import restates
 from training.corpus import read_pairs
 
@@ -39,3 +40,28 @@ def test_other_words_for_the_same_claim(existing, note):
 )
 def test_nearly_the_same_words_for_another_claim(existing, note):
     assert not restates(existing, note)
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("rm *.log", "rm .log"),
+        ("rm -rf build/*", "rm -rf build/"),
+        ("rm test*", "rm test"),
+        ("rm src/**/old", "rm src//old"),
+        ("git add .", "git add"),
+        ("cd ..", "cd ."),
+        ('rm "$cache"', "rm $cache"),
+    ],
+)
+@pytest.mark.parametrize("tick", ["`", ""])
+def test_a_command_with_other_signs_is_no_repeat(one, other, tick):
+    one, other = (f"Run {tick}{command}{tick} before packing the release." for command in (one, other))
+    assert fold(one) != fold(other)
+    assert not restates(one, other) and not restates(other, one)
+
+
+def test_emphasis_and_closing_stops_still_make_no_other_wording():
+    assert fold("* **Never** run `rm *.log` in *the shared* “tree”!") == fold("never run rm *.log in the shared tree")
+    assert fold("**Note:** run `git add .`.") == fold("Note: run `git add .`")
+    assert fold("Clear `Docs/` first.") != fold("Clear `docs/` first.")
