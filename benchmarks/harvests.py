@@ -39,7 +39,7 @@ def commit_rate(folder: Path, concepts: int) -> Iterator[Row]:
     with ModelServer("anthropic", lambda seen: Say(json.dumps(_promote_all(seen)), delay=1.0)) as server:
         elapsed = load.time("harvest", env=server.env)
     measured = f"{elapsed:.1f} s ({len(server.requests)} requests)"
-    yield Row("200 notes, with a judge that takes a second a reply", measured, "15 s", elapsed <= 15)
+    yield Row("200 notes, with a judge that takes a second a reply", measured, "10 s", elapsed <= 10)
 
 
 def turns(folder: Path, concepts: int) -> Iterator[Row]:

@@ -6,6 +6,7 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, islice, takewhile
+from time import monotonic
 
 from harness.base.config import Settings
 from harness.base.text import count
@@ -20,6 +21,8 @@ from harness.search.similarity import Pool
 _ROUNDS = 3
 _EMBEDDED_BATCH = 50
 _LINGER = 1.0
+# Seconds after which the pace says how long the rest will take.
+_LONG = 5
 _MOST_CHARACTERS = 60_000
 
 
@@ -62,12 +65,10 @@ class Dispatcher:
         twins = _Twins() if is_first and self.judge.is_outside else None
         waiting = deque(batches(items, self._size))
         flying: _Flying = deque()
-        done = 0
+        done, start = 0, monotonic()
         while self._launch(waiting, flying):
-            if not self._pacing.answered and self._pacing.parallel > 1:
-                # While the first request is out alone, the next ones are made ready.
-                upcoming = (item for batch in islice(waiting, self._pacing.parallel) for item in batch)
-                self._ready = {item.note.id: self._docket.attach_neighbours(item) for item in upcoming}
+            if waiting and self._pacing.parallel > 1:
+                self._make_ready(waiting, flying[0][1])
             # Answers that arrive close together share one publication, which is most of the cost in a large soul.
             flying[0][1].result()
             wait([future for _, future in flying], _LINGER)
@@ -76,15 +77,25 @@ class Dispatcher:
             if twins and self._pacing.parallel > 1:
                 # The judge works while we commit. What it cannot see for that reason, `twins` catches.
                 self._launch(waiting, flying)
+            # What is committed now has to be among the neighbours of any request that leaves later.
+            self._ready.clear()
             yield judged
             if twins:
                 twins.place(self.report.verdicts)
             done += sum(size for size, _ in ready)
             if waiting or flying:
-                self._progress(f"  {done} of {len(items)}")
+                self._progress(_so_far(done, len(items), monotonic() - start))
         if waiting and not self._pacing.stopped:
             self._pacing.stopped = True
             self.report.fail("The token cap was reached. Harvest again, or raise --max-tokens.", fault=False)
+
+    def _make_ready(self, waiting: deque[list[Screened]], awaited: "Future[Consultation]") -> None:
+        """The time until an answer comes goes into the requests that will follow it."""
+        self._docket.refresh_neighbours()
+        for item in chain.from_iterable(islice(waiting, self._pacing.parallel)):
+            if awaited.done():
+                return
+            self._ready[item.note.id] = self._docket.attach_neighbours(item)
 
     def _launch(self, waiting: deque[list[Screened]], flying: _Flying) -> bool:
         """Starts what may be started, and says whether anything is in flight."""
@@ -150,6 +161,11 @@ class Dispatcher:
             fresh += passed
             self._docket.outdated += [each.item for each in again]
         return fresh
+
+
+def _so_far(done: int, total: int, seconds: float) -> str:
+    minutes = round(seconds * (total - done) / done / 60) if seconds > _LONG else 0
+    return f"  {done:,} of {total:,}" + (f", about {count(minutes, 'minute')} left" if minutes else "")
 
 
 def batches(items: Sequence[Screened], size: int) -> list[list[Screened]]:

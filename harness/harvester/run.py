@@ -174,6 +174,13 @@ def _work(
 ) -> None:
     from harness.harvester.dispatch import Dispatcher
     from harness.harvester.transcript_reader import read_transcripts
+    from harness.providers.adapter import Adapter
+
+    def dispatch(docket: "Docket") -> "Rounds":
+        # Left to the first request's thread, the import would wait on this one, and so would every request.
+        if docket.items and isinstance(choice.model, Adapter):
+            choice.model.connect()
+        return Dispatcher(judge, settings, report, token_room, progress).rounds(docket)
 
     judge = choice.build(soul, settings)
     try:
@@ -185,8 +192,7 @@ def _work(
             # A better judge than the one that held them is at work anyway.
             add_judged_before(backlog, soul, instances, dropped=False, held_by=EMBEDDED)
         if backlog.notes:
-            dispatcher = Dispatcher(judge, settings, report, token_room, progress)
-            run_stages(soul, settings, backlog, report, dispatcher.rounds)
+            run_stages(soul, settings, backlog, report, dispatch)
     finally:
         report.usage = judge.usage
 

@@ -247,7 +247,7 @@ class Adapter(ABC):
     @contextmanager
     def calling(self) -> Iterator[tuple[Any, Any]]:
         """The SDK and its client. Whatever goes wrong in the block becomes a ModelError."""
-        sdk, client = self._connect()
+        sdk, client = self.connect()
         try:
             yield sdk, client
         except ModelError:
@@ -270,7 +270,8 @@ class Adapter(ABC):
             return failure(self.endpoint, None, error.body, {})
         return TransientError(f"{where} sent a reply that cannot be read: {error!r}", "Check the server's address.")
 
-    def _connect(self) -> tuple[Any, Any]:
+    def connect(self) -> tuple[Any, Any]:
+        """The SDK and its client. Nothing is sent, but the first call takes seconds to import it."""
         with _IMPORTING:
             if self._connection is None:
                 sdk = import_module(self.sdk_name)

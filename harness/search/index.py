@@ -136,9 +136,10 @@ class Index:
 
         Always by the built-in model, to which a harvest was fitted.
         """
-        if 0 < self._built_in_backlog() <= _HARVEST_BACKLOG:
+        if 0 < self._built_in_backlog(_HARVEST_BACKLOG + 1) <= _HARVEST_BACKLOG:
             self.embed_built_in()
-        return self._search(parse_query(text)._replace(clauses={}), project, k, lexical=False, with_manual=True)
+        query = parse_query(text)._replace(clauses={})
+        return self._search(query, project, k, lexical=False, is_quick=True, with_manual=True)
 
     def same_wording(self, text: str, project: Project | None) -> list[str]:
         hits = self._listed(project, "wording = ? ORDER BY path", text_hash(fold(text)), with_manual=True)
@@ -211,8 +212,9 @@ class Index:
             return sum(index._using(partial(_unencoded, choice.name)) for index in self._members().values())
         return self._built_in_backlog()
 
-    def _built_in_backlog(self) -> int:
-        return sum(index._using(_backlog) for index in self._members().values())
+    def _built_in_backlog(self, limit: int = -1) -> int:
+        """Counting reads every text, so it can stop at a `limit` in each soul."""
+        return sum(index._using(partial(_backlog, limit=limit)) for index in self._members().values())
 
     def embed(self, seconds: float | None = None) -> int:
         """Gives entries their vectors, if the model is there, for about this long. Returns how many got theirs.
@@ -304,7 +306,7 @@ class Index:
                 return hits
             lexical = True
         # Scores by words and by meaning do not compare, so all souls are searched in one way.
-        by_words = lexical or not is_latin(query.text) or self._built_in_backlog() > SMALL_BACKLOG
+        by_words = lexical or not is_latin(query.text) or self._built_in_backlog(SMALL_BACKLOG + 1) > SMALL_BACKLOG
 
         def by_meaning(name: str) -> ByMeaning | None:
             return None if by_words else partial(self._linked.get(name, self)._like, embedded)
@@ -337,8 +339,8 @@ class Index:
         return self._matrix.compare(embedder, query, among, hidden, nearest)
 
 
-def _backlog(reader: Reader) -> int:
-    return int(reader.database.value("SELECT count(*) FROM backlog"))
+def _backlog(reader: Reader, limit: int) -> int:
+    return int(reader.database.value("SELECT count(*) FROM (SELECT 1 FROM backlog LIMIT ?)", limit))
 
 
 def _unencoded(model_name: str, reader: Reader) -> int:
