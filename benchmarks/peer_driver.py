@@ -3,12 +3,12 @@
 import asyncio
 import json
 import os
-import random
 import sys
 import time
 from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 from pathlib import Path
+from uuid import uuid4
 
 Action = Callable[[str, str], Awaitable[object]]
 
@@ -16,13 +16,18 @@ Action = Callable[[str, str], Awaitable[object]]
 def mem0() -> Action:
     from mem0 import Memory
 
+    # The very model and code that we use.
+    sys.path.append(str(Path(__file__).parents[1]))
+    from harness.search.embedding import load_embedder, unavailable_reason
+
+    embedder = load_embedder() or sys.exit(f"There are no vectors, because {unavailable_reason()}.")
     # Never contacted: nothing is inferred, and the embedder is replaced below.
     unused = {"provider": "openai", "config": {"api_key": "unused", "openai_base_url": "http://127.0.0.1:1"}}
     store = {"path": str(Path.home() / "store"), "on_disk": True, "embedding_model_dims": 384}
     memory = Memory.from_config(
         {"llm": unused, "embedder": unused, "vector_store": {"provider": "qdrant", "config": store}}
     )
-    memory.embedding_model.embed = lambda text, *rest, **options: [random.random() for _ in range(384)]
+    memory.embedding_model.embed = lambda text, *rest, **options: embedder.embed([text])[0].tolist()
 
     async def act(action: str, text: str) -> object:
         if action == "add":
@@ -40,7 +45,7 @@ def basic_memory() -> Action:
     ensure_initialization(ConfigManager().config)
 
     async def act(action: str, text: str) -> object:
-        return await (write_note(text[:40], text, "notes") if action == "add" else search_notes(text))
+        return await (write_note(f"Note {uuid4().hex}", text, "notes") if action == "add" else search_notes(text))
 
     return act
 

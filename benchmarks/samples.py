@@ -10,16 +10,17 @@ from harness.formats.thoughts import split_notes
 
 NO_SAMPLES = "left out: SOUL_SAMPLES names no folder with real-memories.tar.gz and oas-souls.tar.gz"
 
+# Read before `isolate` clears the environment.
+_SOURCE = os.environ.get("SOUL_SAMPLES", "")
 _ARCHIVES = ("real-memories.tar.gz", "oas-souls.tar.gz")
 
 
 def sample_files(folder: Path) -> list[Path]:
     """The memory files, then the OAS souls' entries, unpacked in `folder`. Empty without the samples."""
-    source = os.environ.get("SOUL_SAMPLES", "")
-    if not (source and all(Path(source, name).is_file() for name in _ARCHIVES)):
+    if not (_SOURCE and all(Path(_SOURCE, name).is_file() for name in _ARCHIVES)):
         return []
     for name in _ARCHIVES:
-        with tarfile.open(Path(source, name)) as archive:
+        with tarfile.open(Path(_SOURCE, name)) as archive:
             archive.extractall(folder, filter="data")
     entries = (file for file in sorted(folder.glob("agents/**/*.md")) if file.name not in RESERVED_NAMES)
     return [*sorted(folder.glob("real-memories/files/*")), *entries]

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from harness.harvester.dispatch import _so_far
 from tests.support.cli import soul, soul_process
 from tests.support.harvesting import apply, assert_sound, capture, command_judge, subjects, verdict
 from tests.support.servers import APIS, Fail, ModelServer, Say, call
@@ -217,3 +218,22 @@ verdicts = [{"note": note["id"], "reason": "Why not.", **choice}]
 """
     done = soul("harvest", "--json", "--judge", command_judge(tmp_path, code)).json["verdicts"]
     assert [each["outcome"] for each in done] == ["promote", "promote", "merge"]
+
+
+def test_a_request_prepared_early_is_not_sent_without_what_was_committed_since(tmp_path, monkeypatch):
+    monkeypatch.setenv("SOUL_HARVEST_BATCH", "1")
+    monkeypatch.setenv("SOUL_HARVEST_PARALLEL", "2")
+    for text in (*NOTES[:3], "The exporter needs a region."):
+        capture(text)
+    code = """
+(note,) = request["notes"]
+seen = " ".join(each["text"] for each in note.get("neighbours", []))
+verdicts = [{"note": note["id"], "reason": seen + ".", "outcome": "promote", "kind": "lesson", "body": note["text"]}]
+"""
+    done = soul("harvest", "--json", "--judge", command_judge(tmp_path, code)).json["verdicts"]
+    assert NOTES[0] in done[-1]["reason"]
+
+
+def test_a_long_harvest_says_how_much_is_left():
+    assert _so_far(50, 2232, 1.5) == "  50 of 2,232"
+    assert _so_far(200, 2232, 12) == "  200 of 2,232, about 2 minutes left"

@@ -74,23 +74,40 @@ class Draft:
 
 def draft(text: str, case: Case, models: Models, own_heading: str = "") -> Draft:
     """`text` is one claim of the note `case`. `own_heading` is a heading that it has to itself."""
-    text = _STRUCK_OUT.sub(r"\1", text)
-    start, place = text[:LONGEST_CLAIM], case.place
-    assessment = assess_in_place(start, place, models, is_titled=bool(own_heading)) if place else assess(start, models)
-    is_worded = len(note_cues.FIELD.findall(_unlisted(text))) + bool(own_heading and place) > 1
-    weighed = _weighed(start, assessment, case, is_worded)
-    if len(text) > LONGEST_CLAIM or len(sentences(text)) > MOST_SENTENCES:
-        is_junk = place and weighed.fate == Action.DROP
-        return weighed if is_junk else replace(weighed, fate=Action.HOLD, reason="It is too long to take as one claim.")
-    try:
-        is_told = stays_personal(text) if len(sentences(text)) > 1 else is_tied(text)
-        is_worded |= bool(place and len(text.splitlines()) > 2) or (
-            bool(place or NUMBERED.search(text)) and not is_told
-        )
-        return _named(weighed, _body(weighed, text, case, models, is_worded), case, own_heading)
-    except CannotCutError as error:
-        reason = f"It looks worth keeping, but {error}."
-        return replace(weighed, fate=Action.HOLD, reason=reason) if weighed.fate == Action.PROMOTE else weighed
+    return Drafting(text, case, models, own_heading).worded()
+
+
+class Drafting:
+    """A draft in two steps, since cutting a story takes longer than all the rest of a verdict."""
+
+    def __init__(self, text: str, case: Case, models: Models, own_heading: str) -> None:
+        self._text = text = _STRUCK_OUT.sub(r"\1", text)
+        self._case, self._models, self._heading = case, models, own_heading
+        start, place, is_titled = text[:LONGEST_CLAIM], case.place, bool(own_heading)
+        assessment = assess_in_place(start, place, models, is_titled=is_titled) if place else assess(start, models)
+        self._is_worded = len(note_cues.FIELD.findall(_unlisted(text))) + bool(own_heading and place) > 1
+        self.weighed = _weighed(start, assessment, case, self._is_worded)
+        self._is_too_long = len(text) > LONGEST_CLAIM or len(sentences(text)) > MOST_SENTENCES
+        if self._is_too_long and not (place and self.weighed.fate == Action.DROP):
+            self.weighed = replace(self.weighed, fate=Action.HOLD, reason="It is too long to take as one claim.")
+        if not (self._is_too_long or self._is_worded) and (place or NUMBERED.search(text)):
+            is_told = stays_personal(text) if len(sentences(text)) > 1 else is_tied(text)
+            self._is_worded = bool(place and len(text.splitlines()) > 2) or not is_told
+
+    @property
+    def has_story(self) -> bool:
+        """Whether wording it takes the model of story."""
+        return not (self._is_too_long or self._is_worded or is_users_wish(self._case))
+
+    def worded(self) -> Draft:
+        weighed, case = self.weighed, self._case
+        if self._is_too_long:
+            return weighed
+        try:
+            return _named(weighed, _body(weighed, self._text, case, self._models, self._is_worded), case, self._heading)
+        except CannotCutError as error:
+            reason = f"It looks worth keeping, but {error}."
+            return replace(weighed, fate=Action.HOLD, reason=reason) if weighed.fate == Action.PROMOTE else weighed
 
 
 def is_users_wish(case: Case) -> bool:

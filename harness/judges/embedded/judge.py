@@ -1,7 +1,7 @@
 """The embedded judge: each claim of a note is weighed alone, then against what the soul already holds."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, cast, get_args
 
@@ -9,13 +9,13 @@ from harness.instance.capture import QUOTE_MARK
 from harness.judges.actions import Action
 from harness.judges.embedded.claims import refinement, separate_claims, step_correction, without_heading
 from harness.judges.embedded.cuts import clauses_weighed
-from harness.judges.embedded.draft import LONGEST_CLAIM, OWN_TASTE, Draft, draft, is_users_wish
+from harness.judges.embedded.draft import OWN_TASTE, Draft, Drafting, draft, is_users_wish
 from harness.judges.embedded.features import Models, load_models
 from harness.judges.embedded.hunches import proof_in, without_doubt
-from harness.judges.embedded.relation import Bearing, about_different_things, agrees, closest, relate_either
+from harness.judges.embedded.relation import Bearing, about_different_things, agrees, closest, relate_either, touches
 from harness.judges.protocol import Case, Judgement, Neighbour, NeighbourType, Request
 from harness.judges.verdicts import Category, Verdict
-from harness.language.sentences import NUMBERED, content_stems, words
+from harness.language.sentences import content_stems, words
 from harness.providers.messages import Usage
 from harness.search.embedding import load_embedder
 
@@ -50,34 +50,41 @@ class EmbeddedJudge:
 
     def judge(self, request: Request) -> Judgement:
         models = load_models(load_embedder())
-        if models.embedder:
-            models.embedder.expect(text for case in request.cases for text in _likely_read(case))
         batch = _Batch()
         judgement = Judgement()
-        for case in request.cases:
-            heading, text = _heading_and_text(case)
-            # A file's notes were parted by its layout, which knows better.
-            parts = [text] if case.about or case.place else separate_claims(text, models)
-            for part in parts:
-                own = draft(part, case, models, heading if len(parts) == 1 else "")
-                claim = _Claim(case, part, own, models, self._filed)
-                verdict = claim.verdict([*map(_bare, case.neighbours), *batch.twins(case, part, models)])
-                batch.remember(case, part, verdict)
-                judgement.verdicts.append(verdict)
-                if case.place and verdict.body:
-                    self._filed[verdict.body] = case
+        for case, part, drafting in list(_weighed(request.cases, models)):
+            neighbours = [*map(_bare, case.neighbours), *batch.twins(case, part, models)]
+            own = drafting.worded() if _needs_wording(drafting, part, neighbours) else drafting.weighed
+            verdict = _Claim(case, part, own, models, self._filed).verdict(neighbours)
+            batch.remember(case, part, verdict)
+            judgement.verdicts.append(verdict)
+            if case.place and verdict.body:
+                self._filed[verdict.body] = case
         return judgement
 
 
-def _heading_and_text(case: Case) -> tuple[str, str]:
-    return without_heading(case.text.partition(QUOTE_MARK)[0] if case.origin == "reflector" else case.text)
+def _weighed(cases: Sequence[Case], models: Models) -> Iterator[tuple[Case, str, Drafting]]:
+    """Each claim. The embedder is told what it will have to read, and does so on other cores meanwhile."""
+    expect = models.embedder.expect if models.embedder else lambda texts: None
+    claimed = (case.text.partition(QUOTE_MARK)[0] if case.origin == "reflector" else case.text for case in cases)
+    notes = list(map(without_heading, claimed))
+    expect(text for _, text in notes)
+    for case, (heading, text) in zip(cases, notes, strict=True):
+        # A file's notes were parted by its layout, which knows better.
+        parts = [text] if case.about or case.place else separate_claims(text, models)
+        for part in parts:
+            drafting = Drafting(part, case, models, heading if len(parts) == 1 else "")
+            if drafting.has_story and _needs_wording(drafting, part, case.neighbours):
+                expect(clauses_weighed(part))
+            yield case, part, drafting
 
 
-def _likely_read(case: Case) -> list[str]:
-    """By the embedder. A wrong guess costs only time."""
-    text = _heading_and_text(case)[1]
-    is_cut = not (case.place or NUMBERED.search(text) or len(text) > LONGEST_CLAIM)
-    return [text, *(clauses_weighed(text) if is_cut else ())]
+def _needs_wording(drafting: Drafting, text: str, neighbours: Sequence[Neighbour]) -> bool:
+    """The wording of a note that is not kept for its own sake matters only where it may bear on something known."""
+    if drafting.weighed.fate == Action.PROMOTE or not drafting.has_story:
+        return True
+    known = (near for near in neighbours if near.type != NeighbourType.HELD)
+    return any(near.type == NeighbourType.REJECTION or touches(near.text, text) for near in known)
 
 
 class _Batch:

@@ -45,6 +45,7 @@ _ALSO = re.compile(r"(?i)\b(?:also|as well|in addition|too(?=[.,;]|$))")
 _TAKES_BACK = re.compile(
     r"(?i)\b(?:but|except|though|although|however|yet|until|unless|only|not|no|never|was|were|skip)\b|n['’]t\b"
 )
+_TOUCHING = 0.25
 _SAME_SHAPE = 0.5
 _MOST_TOKENS = 80
 _TOKEN = re.compile(r"`[^`]+`|[\w/.%~-]*\w|[,;:]")
@@ -108,6 +109,12 @@ def relate_either(existing: str, note: str, claim: str, models: Models) -> Beari
     missed = as_written.relation != "unrelated" if bearing.relation == "unrelated" else as_written.corrects
     missed |= as_written.relation == "contradicts"
     return Bearing("unsure", as_written.relatedness, corrects=as_written.corrects) if missed else bearing
+
+
+def touches(existing: str, note: str) -> bool:
+    """Whether some sentence of each shares enough words that a cut of the note could be found to bear on it."""
+    old, new = ([set(content_stems(part)) for part in sentences(text)[:40]] for text in (existing, note))
+    return any(overlap(one, other) >= _TOUCHING for one in old for other in new)
 
 
 def closest(text: str, others: list[str], count: int, embedder: Embedder | None) -> list[int]:

@@ -338,3 +338,16 @@ def test_the_made_up_set_keeps_its_figures():
     figures = soul("eval", "--judge", "embedded", "--json").json
     assert figures["precision"] >= 0.90 and figures["recall"] >= 0.60
     assert figures["contradictions_lost"] == figures["unrelated_replaced"] == 0
+
+
+def test_a_wildcard_is_not_merged_away():
+    verdict = only("Run `rm *.log` before packing a release.", entry("Run `rm .log` before packing a release."))
+    assert verdict.outcome != "merge"
+
+
+def test_a_story_is_cut_only_where_its_wording_can_matter(monkeypatch):
+    cut = []
+    monkeypatch.setattr("harness.judges.embedded.draft.claim_in", lambda text, *_, **__: cut.append(text) or text)
+    assert only(HUNCH, entry(PORT)).outcome == "hold" and not cut
+    only(HUNCH, entry("The exporter stalls when `GZIP_LEVEL` is set."))
+    assert cut == [HUNCH]
