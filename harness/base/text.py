@@ -53,9 +53,7 @@ def fold(text: str) -> str:
     if "*" in text:
         text = re.sub(_CODE_OR_EMPHASIS, lambda found: found["code"] or found["stressed"] or "", text)
     words = re.sub(r'[“”]|"(?![$*])', "", text).split()
-    return " ".join(
-        filter(None, (word.lower() if word.isascii() and word.isalnum() else _folded(word) for word in words))
-    )
+    return " ".join(filter(None, (word.casefold() if word.isalnum() else _folded(word) for word in words)))
 
 
 def _folded(word: str) -> str:

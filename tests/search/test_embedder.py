@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 
@@ -23,6 +24,23 @@ def test_a_vector_does_not_depend_on_its_batch(with_vectors):
     assert (together**2).sum(axis=1) == pytest.approx(1, abs=1e-5)
     assert together[0] == pytest.approx(alone / (alone @ alone) ** 0.5, abs=1e-6)
     assert together[0] @ together[1] > together[0] @ together[2] + 0.3
+
+
+def test_the_model_reads_a_text_once_and_keeps_only_so_much(with_vectors, monkeypatch):
+    embedder = load_embedder()
+    if embedder is None:
+        pytest.skip(unavailable_reason())
+    session = Mock(wraps=embedder._session)
+    monkeypatch.setattr(embedder, "_session", session)
+    texts = [f"Shard {number} rejects rows without a region." for number in range(9)]
+    embedder.expect(texts)
+    assert (embedder.embed_new(texts) == embedder.embed(texts)).all()
+    embedder.token_vectors(texts[0].upper())
+    assert session.run.call_count == len(texts)
+    monkeypatch.setattr("harness.search.embedding._CACHED_PIECES", 20)
+    embedder.token_vectors(texts[1])
+    embedder.token_vectors(texts[2])
+    assert session.run.call_count == len(texts) + 1
 
 
 def test_with_no_model_it_says_why(with_vectors, tmp_path):
