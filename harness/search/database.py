@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 Survey = dict[str, tuple[list[str], list[int]]]
 
 # Part of the file's name. Raise it when the tables, the terms or the embedded passages change.
-VERSION = 10
+VERSION = 11
 
 # Stands before the scope of a skill that only a person may invoke, so that no query finds it unless it asks.
 MANUAL = "!"
@@ -47,7 +47,7 @@ CREATE INDEX by_wording ON entries (wording) WHERE active;
 CREATE INDEX with_problem ON entries (problem) WHERE problem != '';
 CREATE INDEX perishing ON entries (path) WHERE perishable != '';
 CREATE INDEX with_remedy ON entries (active) WHERE remedy != '';
-CREATE VIRTUAL TABLE words USING fts5(title, summary, body, tokenize = "ascii tokenchars '_'");
+CREATE VIRTUAL TABLE words USING fts5(title, summary, body, cues, tokenize = "ascii tokenchars '_'");
 CREATE VIRTUAL TABLE vocabulary USING fts5vocab(words, row);
 CREATE TABLE texts (id INTEGER PRIMARY KEY, text TEXT, cues TEXT);
 CREATE TABLE backlog (id INTEGER PRIMARY KEY, text_hash TEXT, texts TEXT);

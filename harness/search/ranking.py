@@ -6,7 +6,7 @@ can be averaged with a cosine, and can be held against a threshold, which ranks 
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from math import inf, log
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ _MOST_CLAUSES = 24
 _CLAUSE_END = re.compile(r"[.!?;:]\s|[\n。！？；]| (?:and then|then|and) ")
 _NAME = re.compile(r"[A-Za-z]\w*(?:[./]\w{2,}|_\w|[a-z][A-Z]\w|-?\d{3})[\w./]*|\bE[A-Z]{5,}\b", re.ASCII)
 
-# Of the title and the summary, beside the body.
+# Of the title, the summary and the cues, beside the body.
 _HEAD_WEIGHT = 2.0
 # Both are high for BM25, or a long entry that mentions everything once would beat the one that is about it.
 _SATURATION = 3.0
@@ -37,6 +37,8 @@ _SHORTEST_CLAUSE = 3
 _WORDS_NEEDED = (0.016, 0.21)
 _FUSED_NEEDED = (0.13, 0.28)
 _SMALL_SOUL, _LARGE_SOUL = 40, 50_000  # In terms.
+# Cues are in everyday words, which chance matches more often.
+_CUED_BAR = 1.15
 _TITLE_NEEDED = 0.4
 _FAR_WORSE, _NEARLY_AS_GOOD = 0.5, 0.8
 _FEW_HOLDERS = 5
@@ -95,6 +97,7 @@ class Candidate(NamedTuple):
     summary: list[str]
     body: list[str]
     likeness: Likeness | None
+    cues: Sequence[str] = ()
 
 
 class Score(NamedTuple):
@@ -144,11 +147,12 @@ class _Scorer:
         meaning = candidate.likeness.cosine if candidate.likeness else None
         telling = earned.keys() - _EVERYDAY
         in_title = telling.intersection(candidate.title)
+        bar = _CUED_BAR if candidate.cues else 1
         relevant = (
-            (bool(telling) and words >= self._needed(_WORDS_NEEDED))
+            (bool(telling) and words >= bar * self._needed(_WORDS_NEEDED))
             or (
                 meaning is not None
-                and _WORDS_SHARE * words + (1 - _WORDS_SHARE) * meaning >= self._needed(_FUSED_NEEDED)
+                and _WORDS_SHARE * words + (1 - _WORDS_SHARE) * meaning >= bar * self._needed(_FUSED_NEEDED)
             )
             or (len(in_title) >= 2 and len(in_title) >= _TITLE_NEEDED * len(set(candidate.title) - _EVERYDAY))
             or self.has_name(earned)
@@ -167,7 +171,8 @@ class _Scorer:
     def _earned(self, candidate: Candidate) -> dict[str, float]:
         dilution = 1 - _LENGTH_EFFECT + _LENGTH_EFFECT * len(candidate.body) / self._mean_length
         counts: dict[str, float] = {}
-        for field, weight in ((candidate.title + candidate.summary, _HEAD_WEIGHT), (candidate.body, 1 / dilution)):
+        head = [*candidate.title, *candidate.summary, *candidate.cues]
+        for field, weight in ((head, _HEAD_WEIGHT), (candidate.body, 1 / dilution)):
             for term, number in Counter(filter(self._weights.__contains__, field)).items():
                 counts[term] = counts.get(term, 0) + weight * number
         return {term: self._weights[term] * count / (count + _SATURATION) for term, count in counts.items()}

@@ -112,13 +112,15 @@ class Reader:
             likeness = by_meaning(self.database, numbers, hidden, spare + k)
         # Scope is checked again on the way out: another process may have indexed a new project's entry meanwhile.
         rows = self._sql.execute(
-            f"SELECT id, words.title, summary, body, {_HIT_COLUMNS} FROM entries"
+            f"SELECT id, words.title, summary, body, cues, {_HIT_COLUMNS} FROM entries"
             f" JOIN words ON words.rowid = id WHERE id IN {_EACH} AND +scope IN {_EACH}",
             (json.dumps([*numbers, *likeness]), json.dumps(own)),
         ).fetchall()
         found = [
-            Found(_hit(row), Candidate(title.split(), summary.split(), body.split(), likeness.get(number)))
-            for number, title, summary, body, *row in rows
+            Found(
+                _hit(row), Candidate(title.split(), summary.split(), body.split(), likeness.get(number), cues.split())
+            )
+            for number, title, summary, body, cues, *row in rows
         ]
         entries, volume = sum(group[2] for group in self._groups), sum(group[3] for group in self._groups)
         return found, Statistics(entries, volume, holders)
@@ -183,7 +185,7 @@ class Reader:
             if asked and len(numbers) < wanted:
                 found = self._sql.execute(
                     f"SELECT rowid FROM words WHERE words MATCH ? AND +rowid NOT IN ({_IN_SCOPES})"
-                    " ORDER BY bm25(words, 2, 2, 1), rowid DESC LIMIT ?",
+                    " ORDER BY bm25(words, 2, 2, 1, 2), rowid DESC LIMIT ?",
                     (" OR ".join(f'"{term}"' for term in asked), foreign, wanted),
                 )
                 numbers = [number for (number,) in found]

@@ -107,7 +107,7 @@ def _insert(
     cues = " ".join(entry.cues)
     body = _LINK_TARGET.sub("]", entry.body[:_LONGEST_BODY])
     cited = " ".join(str(anchor.get("path")) for anchor in entry.anchors)
-    fields = (title, " ".join([description, *entry.tags, entry.name, cues]), f"{body} {cited}")
+    fields = (title, " ".join([description, *entry.tags, entry.name]), f"{body} {cited}", cues)
     columns = [terms(field, characters=True) for field in fields]
     perishable = {key: entry.fields[key] for key in ("stale_after", "anchors") if entry.fields.get(key)}
     perishable |= {"pinned": True} if entry.pinned else {}
@@ -135,7 +135,8 @@ def _insert(
     if not entry.active:
         return
     sql.execute(
-        "INSERT INTO words (rowid, title, summary, body) VALUES (?, ?, ?, ?)", (number, *map(" ".join, columns))
+        "INSERT INTO words (rowid, title, summary, body, cues) VALUES (?, ?, ?, ?, ?)",
+        (number, *map(" ".join, columns)),
     )
     sql.execute("INSERT INTO texts VALUES (?, ?, ?)", (number, printable(full_text(entry)[:_LONGEST_TEXT]), cues))
     embedded = json.dumps([title, description, body[:_EMBEDDED_BODY], cues])
