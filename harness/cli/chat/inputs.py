@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, partial
 
 from prompt_toolkit import PromptSession
-from prompt_toolkit.application import get_app_or_none, run_in_terminal
+from prompt_toolkit.application import run_in_terminal
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
 from prompt_toolkit.document import Document
 from prompt_toolkit.history import InMemoryHistory
@@ -105,20 +105,6 @@ class TerminalInput:
             await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
             if lines := self._news():
                 await asyncio.shield(run_in_terminal(partial(output.progress, "\n".join(lines))))
-
-
-def raise_in_order(ending: BaseException) -> None:
-    """For a signal's handler. Raised at a random point of the editor's loop, it may be lost or leave that waiting."""
-    editor = get_app_or_none()
-    if not (editor and editor.loop and editor.is_running):
-        raise ending
-
-    def end() -> None:
-        if editor.is_done:
-            raise ending
-        editor.exit(exception=ending)
-
-    editor.loop.call_soon_threadsafe(end)
 
 
 def _new_line(event: KeyPressEvent) -> None:

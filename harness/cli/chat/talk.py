@@ -17,7 +17,7 @@ from harness.base.text import count
 from harness.chat.chat import Chat
 from harness.chat.mentions import mentions
 from harness.cli import output
-from harness.cli.chat.inputs import PipedInput, TerminalInput, is_shell_line, raise_in_order
+from harness.cli.chat.inputs import PipedInput, TerminalInput, is_shell_line
 from harness.cli.chat.markdown_view import MarkdownView
 from harness.cli.chat.slash import COMMANDS, Slash
 from harness.cli.failures import report_failure
@@ -226,4 +226,4 @@ def _after_tools(session: Session) -> None:
 def _leave(number: int, frame: object) -> None:
     """So that `kill` and a closed terminal also start the last reflection."""
     signal.signal(number, signal.SIG_IGN)
-    raise_in_order(SystemExit(128 + number))
+    raise SystemExit(128 + number)
