@@ -1,7 +1,6 @@
 """Which failures came back in later instances, and what the soul did about them."""
 
 import hashlib
-import json
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,7 +10,7 @@ from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from harness.base import clock
-from harness.base.files import read_json_or_nothing, write_atomic
+from harness.base.files import read_json_or_nothing
 from harness.base.project import Project
 from harness.base.secrets import redact
 from harness.base.text import count
@@ -203,8 +202,7 @@ class _Lessons:
 
     def save(self) -> None:
         if self._searches >= _WORTH_SAVING and self._state:
-            with suppress(OSError):
-                write_atomic(self._path, json.dumps({self._state: self._known}), durable=False)
+            roster.save(self._path, {self._state: self._known})
 
     @cached_property
     def _state(self) -> str:

@@ -58,9 +58,7 @@ def remembered(
             answers.append(answer)
         if len(new) >= _WORTH_SAVING:
             present = set(os.listdir(root))
-            with suppress(OSError):
-                kept = {name: row for name, row in (rows | new).items() if name in present}
-                write_atomic(path, json.dumps(kept, separators=(",", ":")), durable=False)
+            save(path, {name: row for name, row in (rows | new).items() if name in present})
     finally:
         os.close(root)
     return answers
@@ -75,6 +73,14 @@ def with_records(instances: list[Instance]) -> list[Instance]:
 
 def folder(workspace: Workspace) -> Path:
     return workspace.cache_dir / "instances"
+
+
+def save(path: Path, content: dict[str, Any]) -> None:
+    """As private as the instances are, since it quotes them. A read-only workspace does without."""
+    with suppress(OSError):
+        for each in (path.parent.parent, path.parent):
+            each.mkdir(mode=0o700, exist_ok=True)
+        write_atomic(path, json.dumps(content, separators=(",", ":")), durable=False)
 
 
 def forget(workspace: Workspace) -> None:

@@ -19,6 +19,7 @@ from harness.agent.sandbox import how_to_get_one, why_unavailable
 from harness.agent.system_prompt import BUDGET_REMEDY, recall_knowledge
 from harness.base import clock
 from harness.base.config import SETTINGS, Settings, user_config_path
+from harness.base.embedding_choice import chosen
 from harness.base.errors import NotFoundError, SoulError, UnreadableError
 from harness.base.files import MIB, size_in_words
 from harness.base.git import Git
@@ -39,6 +40,7 @@ from harness.operations.links import links
 from harness.operations.workspace import Selection
 from harness.providers.registry import default_model, open_model
 from harness.search import embedding
+from harness.search.chosen import model_for
 from harness.soul.identity import parse_identity
 from harness.soul.links import routes
 from harness.soul.soul import Soul
@@ -49,7 +51,7 @@ _OLDEST_GIT = (2, 30)
 _LARGE = 256 * MIB
 _TO_SHRINK = {
     Part.SOULS: "`git gc` in a soul's folder packs its history.",
-    Part.INSTANCES: "`soul pack` gzips old and retired ones, and `soul pack --days 7` more. Nothing is lost.",
+    Part.INSTANCES: "`soul pack` gzips the transcripts of old and retired ones; `--days 7` takes more. Notes stay.",
     Part.SNAPSHOTS: "they serve `soul undo`. To keep fewer: `soul config undo_days 3`, then `soul pack`.",
     Part.CACHES: "the workspace's .cache can be deleted, and what is needed is made again.",
     Part.MEMORY_DB: "it can be deleted, and a chat makes it again.",
@@ -327,12 +329,18 @@ def _search() -> Finding:
 
 
 def _vectors() -> Finding:
+    if (choice := chosen()).is_custom:
+        if not (model := model_for(choice)).check():
+            hint = "Mend that, or go back to the built-in model: soul config embeddings on"
+            return Finding(Health.WARN, f"Search uses words alone: {model.failure}.", hint)
+        judge = embedding.MODEL if embedding.load_embedder(download=False) else "words alone"
+        return Finding(Health.OK, f"{choice.name} for search; {judge} for harvests and tending")
     if embedding.load_embedder(download=False):
         return Finding(Health.OK, f"{embedding.MODEL}, from the `local` extra")
     reason = embedding.unavailable_reason()
     hints = {
-        "SOUL_EMBEDDINGS": "Unset SOUL_EMBEDDINGS to use them.",
-        "extra": "Install the `local` extra into the same environment as `soul`.",
+        "SOUL_EMBEDDINGS": "Unset SOUL_EMBEDDINGS, or run `soul config embeddings on`, to use them.",
+        "extra": "Run that command to add it.",
         "not been downloaded": "The first `soul harvest` or `soul recall` with a network downloads it.",
     }
     hint = next((hint for cue, hint in hints.items() if cue in reason), "Delete it from that cache to fetch it anew.")
