@@ -14,6 +14,7 @@ from benchmarks.measuring import SOUL, Row, against_floor, peak_megabytes, secon
 from benchmarks.recall_quality import gather
 from benchmarks.workloads import Workload
 from harness.search.database import database_path
+from harness.search.index import Index
 
 _VECTORS = {"SOUL_EMBEDDINGS": "on"}
 _MOST_MEGABYTES = 300
@@ -61,7 +62,8 @@ def large_soul(folder: Path, runs: int, size: int = 100_000) -> Iterator[Row]:
     took = time.perf_counter() - start
     shown = f"{took:.1f} s, with {first.get('unindexed', 0):,} entries left to the background"
     yield Row(f"The first search in {size:,} entries", shown, "6.2 s", took <= 6.2)
-    load.time("status")  # It waits for the whole index.
+    with Index(load.soul) as index:
+        index.refresh()  # It waits for the whole.
     yield Row("Until all of them are indexed", f"{time.perf_counter() - start:.0f} s")
 
     def by_words(run: int) -> float:

@@ -143,15 +143,20 @@ class _Rest:
         wholes: list[tuple[Hit, str]] = []
         for hit in hits:
             if len(wholes) < MOST_RECALLED and (entry := self._read(hit)):
-                whole, brief = (form(self._soul, entry, self._project) for form in (excerpts.whole, excerpts.brief))
-                forms = [whole, brief] if len(whole) < len(brief) + 200 else [brief]
+                brief = excerpts.brief(self._soul, entry, self._project)
+                # Spelling a document takes a while, and only the best one could be given whole.
+                is_too_long = wholes and len(entry.body) > 6 * excerpts.SHORT_ENTRY
+                whole = "" if is_too_long else excerpts.whole(self._soul, entry, self._project)
+                forms = [whole, brief] if 0 < len(whole) < len(brief) + 200 else [brief]
                 if text := next((each for each in forms if page.put("entry", hit.path, each)), ""):
                     self._chose(hit, Form.WHOLE if text == whole else Form.SHORTENED, self.why(hit), text)
                     wholes.append((hit, whole))
                 self.leave_out(hit, "the budget was full")
                 yield hit
         for position, (hit, whole) in enumerate(wholes):
-            if (position == 0 or estimate_tokens(whole) <= excerpts.SHORT_ENTRY) and page.put("entry", hit.path, whole):
+            if (position == 0 or 0 < estimate_tokens(whole) <= excerpts.SHORT_ENTRY) and page.put(
+                "entry", hit.path, whole
+            ):
                 self._chose(hit, Form.WHOLE, self.why(hit), whole)
                 yield hit
 

@@ -28,6 +28,13 @@ def _warn(text: str) -> None:
     print(printable(f"warning: {text}"), file=sys.stderr)
 
 
+def _leaving(code: int | None) -> int | None:
+    """After a search all is printed and closed, and taking the model apart would only add to its time."""
+    if code == 0 and "onnxruntime" in sys.modules:
+        os._exit(0)
+    return code
+
+
 def _answer_quickly(arguments: list[str]) -> int | None:
     if arguments[:1] == ["hook"]:
         from harness.cli.quick.hook import run_hook
@@ -46,11 +53,11 @@ def _answer_quickly(arguments: list[str]) -> int | None:
     if command == "prompt":
         from harness.cli.quick.prompt import try_prompt
 
-        return try_prompt(arguments)
+        return _leaving(try_prompt(arguments))
     if command == "recall":
         from harness.cli.quick.recall import try_recall
 
-        return try_recall(arguments)
+        return _leaving(try_recall(arguments))
     if command == "notes":
         from harness.cli.quick.notes import try_pending_notes
 

@@ -19,6 +19,7 @@ from harness.base.project import Project
 from harness.base.text import fold
 from harness.formats.entry import EntryKind
 from harness.formats.remedy import Remedy
+from harness.search.database import SMALL_BACKLOG as SMALL_BACKLOG
 from harness.search.database import (
     UNENCODED,
     Database,
@@ -45,8 +46,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-# A search first embeds up to this many new entries. With more, words serve until the vectors are ready.
-SMALL_BACKLOG = 64
 _BACKLOG_SECONDS = 2
 # Nobody waits on a harvest, and a missed neighbour becomes a duplicate.
 _HARVEST_BACKLOG = 500
