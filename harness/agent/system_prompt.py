@@ -170,6 +170,7 @@ class _Rest:
         shared = list(dict.fromkeys(one_line(self._spellings.get(term, term), 40) for term in hit.matched))
         evidence = [f"shares {', '.join(shared[:6])}"] if shared else []
         evidence += [] if hit.meaning is None else [f"meaning {hit.meaning:.2f}"]
+        evidence += [] if hit.standing is None else [f"meaning {hit.standing:.1f} times what is needed"]
         return ("" if hit.relevant else "too weak a match: ") + "; ".join(evidence)
 
     def _read(self, hit: Hit) -> Entry | None:

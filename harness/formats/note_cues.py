@@ -48,6 +48,8 @@ _COLLECTION = re.compile(
     r"|preferences|decisions|findings|observations|insights|takeaways|mistakes|issues|facts|things|practices|memory"
     r"|reminders|todos?|next steps|questions|log|caveats|quirks|commands)\b"
 )
+# "Notes on the billing service" says of each note only what it is about.
+COLLECTION_ON = re.compile(rf"{_COLLECTION.pattern} (?:on|about|from) (?:the )?(.+)")
 _ONE_THING = re.compile(r"(?i)\b(?:lesson|gotcha|rule|decision|insight|pattern)\b(?! l)|：\S")
 # As a label it adds nothing to a lesson's wording.
 BARE_COLLECTION = re.compile(

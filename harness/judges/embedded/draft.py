@@ -196,6 +196,9 @@ def _named(weighed: Draft, body: str, case: Case, own_heading: str) -> Draft:
     own, subject = _subject(own_heading), _subject(own_heading or case.heading)
     if len(NUMBERED.findall(body)) > 1 and (job := _job(body, own, weighed.kind)):
         return replace(weighed, kind="skill", title=job[0], description=job[1], body=body)
+    is_collection = note_cues.collects(subject)
+    if not own and (about := note_cues.COLLECTION_ON.fullmatch(subject)):
+        subject = capitalised(about[1])
     title = titles.title_of(body, own)
     if len(title) > titles.LONGEST_TITLE:
         raise CannotCutError("it has no statement that is short enough for a title")
@@ -206,7 +209,7 @@ def _named(weighed: Draft, body: str, case: Case, own_heading: str) -> Draft:
         case.place
         and missing
         and (title != own or weighed.kind == "preference")
-        and (own or not note_cues.collects(subject) or is_unnamed)
+        and (own or not is_collection or is_unnamed)
     ):
         body = f"**{subject}**\n\n{body}" if own or "\n" in body else f"{subject}: {body}"
     # A heading that it has to itself is the author's name for it.

@@ -124,6 +124,7 @@ def test_listed_steps_and_code_blocks_stay_whole():
 def test_a_heading_names_the_subject_unless_it_is_generic():
     assert drafted("The limit is 60 a minute.", heading="Geocoder").title == "Geocoder: The limit is 60 a minute"
     assert drafted("The limit is 60 a minute.", heading="Key gotchas").title == "The limit is 60 a minute"
+    assert drafted("The limit is 60.", heading="Notes on the geocoder").title == "Geocoder: The limit is 60"
 
 
 PIECES = [
