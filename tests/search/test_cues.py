@@ -6,6 +6,7 @@ from harness.agent.memory import Memory
 from harness.agent.skill_copies import copy_skills, skills_of
 from harness.base.project import Project
 from harness.connect.brief import session_brief
+from harness.curate.tending.drafts import _pooled
 from harness.formats.entry import LONGEST_CUE, MOST_CUES, Entry
 from harness.formats.three_way import merge_entries
 from harness.harvester.reshaping import reworded
@@ -82,3 +83,8 @@ def test_a_cue_finds_its_entry_by_meaning_and_leaves_twins_alike(with_vectors, t
         best = index.search("my computer gets very hot", None)[0]
         assert best.path == path and best.relevant and not best.matched
         assert index.reading(lambda database: Meanings(database, [1, 2]).around(0, [1], 1))[1] > 0.999
+
+
+def test_entries_that_tending_merges_each_keep_a_share_of_their_cues():
+    twins = [Entry(f"knowledge/{name}.md", {"cues": [f"{name}{n}" for n in range(5)]}, PROXY) for name in "ab"]
+    assert _pooled(twins)["cues"] == ["a0", "b0", "a1", "b1", "a2", "b2", "a3", "b3"]
