@@ -1,4 +1,5 @@
 import gzip
+import json
 import os
 import time
 
@@ -139,3 +140,21 @@ def test_doctor_says_what_each_part_takes_and_counts_a_shared_file_once(old, mon
     os.link(Store(old).base / "a", Store(old).base / "b")
     (disk,) = (each for each in soul("doctor", "--json", code=None).json["checks"] if each["name"] == "disk")
     assert "snapshots 1 MiB" in disk["detail"] and [each.split(":")[0] for each in disk["items"]] == ["snapshots"]
+
+
+@pytest.mark.slow
+def test_learn_reads_only_what_is_new_of_a_session_that_was_packed(the_soul, project, tmp_path):
+    def go_on(*numbers):
+        with open(tmp_path / "one.jsonl", "a") as session:
+            for number in numbers:
+                message = {"role": "user", "content": f"What is in file {number}? " * 20}
+                line = {"type": "user", "sessionId": "one", "uuid": str(number), "cwd": str(project)}
+                print(json.dumps(line | {"message": message}), file=session)
+        soul("learn", tmp_path / "one.jsonl")
+        (instance,) = Instance.all(the_soul.workspace)
+        return instance, len(list(Transcript(instance.transcript_path).records()))
+
+    instance, lines = go_on(*range(20))
+    soul("pack", instance.id)
+    assert go_on()[1] == lines == 20 and not instance.transcript_path.exists()
+    assert go_on(20)[1] == 21 and not packed.packed_files(instance.path)

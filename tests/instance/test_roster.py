@@ -69,7 +69,7 @@ CHANGES = {
         json.dumps(old[0].record | {"soul": "other"})
     ),
 }
-QUICK = ("a note is dropped in", "a note is edited in place", "the state names a secret")
+QUICK = ("a note is dropped in", "a note is edited in place")
 
 
 @pytest.mark.parametrize(
@@ -83,6 +83,7 @@ def test_a_change_to_an_old_instance_shows_as_it_would_with_no_cache(old, worksp
     assert before != after == answers()
 
 
+@pytest.mark.slow
 def test_the_quick_list_of_pending_notes_is_the_full_commands(old):
     commands = [("notes", "--status", "pending"), ("notes", "--json", "--status=pending")]
     imported = soul_process(*commands[0], env={"PYTHONPROFILEIMPORTTIME": "1"})
