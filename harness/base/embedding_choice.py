@@ -67,6 +67,11 @@ def chosen() -> Choice:
         with suppress(SoulError, OSError):  # Whatever reads the other settings says what is wrong with the file.
             text = read_text_or(path)
             given, source = _set_in(text) if SETTING in text.lower() else "", str(path)
+    return _understood(given, source)
+
+
+@lru_cache(maxsize=1)
+def _understood(given: str, source: str) -> Choice:
     try:
         return parse_choice(given)
     except ValueError as error:

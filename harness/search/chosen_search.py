@@ -25,7 +25,7 @@ _NEEDED, _NEEDED_PER_TENFOLD = 0.6, 0.16
 # The shares of that which a match by words needs, and below which an entry that shares no word is not listed.
 _NEEDED_BESIDE_WORDS, _LISTED = 0.6, 0.3
 _WORDS_SHARE = 0.5
-# Once something answers, what scores less than this share of it is left out.
+# Once something answers, what has less than this share of its score, or of its likeness alone, is left out.
 _FAR_WORSE = 0.6
 _BACKLOG_SECONDS = 2
 
@@ -94,9 +94,15 @@ def _joined(hit: Hit, query: Query, likeness: Likeness | None, needed: float) ->
 
 
 def _sifted(hits: list[Hit], query: Query) -> list[Hit]:
-    least = _FAR_WORSE * max((hit.score for hit in hits if hit.relevant), default=0)
+    best_score = max((hit.score for hit in hits if hit.relevant), default=0)
+    best_standing = max((hit.standing or 0 for hit in hits), default=0)
+
+    def stands_up(hit: Hit) -> bool:
+        is_near = hit.matched or (hit.standing or 0) >= _FAR_WORSE * best_standing
+        return bool(is_near and hit.score >= _FAR_WORSE * best_score) or _has_name(hit, query)
+
     return [
-        hit if hit.score >= least or _has_name(hit, query) else hit._replace(relevant=False)
+        hit if stands_up(hit) else hit._replace(relevant=False)
         for hit in hits
         if hit.matched or (hit.standing or 0) >= _LISTED
     ]

@@ -23,8 +23,8 @@ from harness.search.encoder import PROBE, Encoder, checked_units, is_same_model
 if TYPE_CHECKING:
     from harness.search.embedding import Vectors
 
-# Someone waits on a query, and a query always goes first.
-QUERY_SECONDS, _PASSAGE_SECONDS = 5.0, 60.0
+# Someone waits on a query. For the first a server may load its model, and Ollama gives that up if the asker leaves.
+FIRST_SECONDS, _QUERY_SECONDS, _PASSAGE_SECONDS = 20.0, 5.0, 60.0
 # Some servers refuse a text of over 512 tokens. A longer query is also sent sentence by sentence.
 _MOST_BYTES = 1000
 _TEXTS_AT_ONCE = 31
@@ -43,7 +43,7 @@ class Endpoint(Encoder):
         self._fingerprint: Vectors | None = None
 
     def queries(self, texts: Sequence[str]) -> "Vectors":
-        return self._vectors(texts, QUERY_SECONDS)
+        return self._vectors(texts, FIRST_SECONDS if self._fingerprint is None else _QUERY_SECONDS)
 
     def passages(self, texts: Sequence[str]) -> "Vectors":
         starts = range(0, len(texts), _TEXTS_AT_ONCE)
@@ -81,7 +81,7 @@ class Endpoint(Encoder):
 
         def ask() -> None:
             try:
-                reply.set_result(self._post(texts, seconds + 1))
+                reply.set_result(self._post(texts))
             except Exception as error:
                 reply.set_exception(error)
 
@@ -95,12 +95,12 @@ class Endpoint(Encoder):
         except Exception as error:
             raise ModelError(f"could not be reached ({self._quoted(str(error) or type(error).__name__)})") from None
 
-    def _post(self, texts: list[str], seconds: float) -> bytes:
+    def _post(self, texts: list[str]) -> bytes:
         # It follows no redirect, and what is meant for this machine goes through no proxy.
-        self._client = self._client or httpx2.Client(trust_env=not _LOOPBACK.match(self._url))
+        self._client = self._client or httpx2.Client(timeout=_PASSAGE_SECONDS + 1, trust_env=not _LOOPBACK.match(self._url))
         headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
         request, body = {"model": self._model, "input": texts}, bytearray()
-        with self._client.stream("POST", self._url, json=request, headers=headers, timeout=seconds) as response:
+        with self._client.stream("POST", self._url, json=request, headers=headers) as response:
             for chunk in response.iter_bytes():
                 body += chunk
                 if len(body) > _LONGEST_REPLY:

@@ -53,6 +53,8 @@ _NEWEST_FIRST = "ORDER BY written DESC, id DESC LIMIT ?"
 
 _stopping = threading.Event()
 _threads: dict[Path, threading.Thread] = {}
+# The souls whose vectors this process has undertaken to make.
+_kept_up: set[Path] = set()
 
 
 class Index:
@@ -303,6 +305,8 @@ class Index:
         if choice and choice.is_custom and not lexical:
             if (hits := self._by(choice).search(query, project, k, spare, with_manual)) is not None:
                 return hits
+            if self.soul.path in _kept_up:  # The server may have come back, or have been given another model.
+                embed_in_background(self.soul)
             lexical = True
         # Scores by words and by meaning do not compare, so all souls are searched in one way.
         by_words = lexical or not is_latin(query.text) or self._built_in_backlog(SMALL_BACKLOG + 1) > SMALL_BACKLOG
@@ -350,7 +354,8 @@ def _unencoded(model_name: str, reader: Reader) -> int:
 def _say_once(database: Database, reason: str) -> None:
     """Once for each soul, and never to someone who switched vectors off."""
     if "SOUL_EMBEDDINGS" not in reason and not database.value("SELECT 1 FROM facts WHERE name = 'told'"):
-        notices.warn(f"Search goes by words alone, because {reason}.")
+        what = "The search for a note's neighbours" if chosen().is_custom else "Search"
+        notices.warn(f"{what} goes by words alone, because {reason}.")
         with database.writing() as sql:
             sql.execute("INSERT OR REPLACE INTO facts VALUES ('told', '')")
 
@@ -362,6 +367,7 @@ def _version(database: Database) -> tuple[int, int]:
 
 def embed_in_background(soul: Soul) -> None:
     """Returns at once. The work is saved as it goes and stops with the process; the next run takes it up."""
+    _kept_up.add(soul.path)
     if soul.path in _threads and _threads[soul.path].is_alive():
         return
     with Index(soul, linked=True) as index:

@@ -7,7 +7,7 @@ pytest.importorskip("numpy")
 from harness.base.embedding_choice import KEY_VARIABLE, VARIABLE, Source, chosen
 from harness.search import chosen as loading
 from harness.search import embedding, endpoint
-from harness.search.index import SMALL_BACKLOG, Index
+from harness.search.index import SMALL_BACKLOG, Index, _threads, embed_in_background
 from harness.search.unasked import bearing_on
 from tests.support.cli import soul
 from tests.support.embeddings import embeddings_server
@@ -50,7 +50,7 @@ def test_a_question_in_another_script_brings_the_entry_and_an_unrelated_task_not
 def test_what_was_fitted_to_the_built_in_model_gets_nothing_of_another(server, the_soul):
     assert [(hit.path, hit.meaning) for hit in search(the_soul, RUSSIAN)][0] == (FRIDAY, None)
     server.requests.clear()
-    with Index(the_soul) as index:
+    with Index(the_soul) as index, pytest.warns(UserWarning, match="a note's neighbours goes by words"):
         assert index.neighbours("Freitag ausrollen", None) == []
         assert index.reading(lambda database: database.value("SELECT count(*) FROM vectors")) == 0
     assert server.requests == []
@@ -93,7 +93,7 @@ def test_a_wrong_server_is_named_and_words_serve(server, spoil, said):
 def test_a_silent_server_holds_up_only_one_search(server, monkeypatch):
     released = threading.Event()
     server.spoil = lambda rows: released.wait() and rows
-    monkeypatch.setattr(endpoint, "QUERY_SECONDS", 0.05)
+    monkeypatch.setattr(endpoint, "FIRST_SECONDS", 0.05)
     first = soul("recall", "deploy")
     released.set()
     second = soul("recall", "deploy")
@@ -136,6 +136,21 @@ def test_a_large_soul_and_the_lines_of_memory_get_their_vectors_by_themselves(se
     (the_soul.path / "memory.md").write_text("# Memory\n\n- We deploy each Friday.\n- Cats purr.\n")
     found = soul("recall", RUSSIAN).out
     assert "Never deploy" in found and "We deploy each Friday" in found
+
+
+@slow
+@pytest.mark.filterwarnings("ignore")
+def test_a_living_process_makes_the_vectors_once_its_server_is_back(server, the_soul):
+    for number in range(SMALL_BACKLOG + 1):
+        write_lesson(the_soul, f"filler-{number}", f"Filler {number}.")
+    server.spoil = lambda rows: (503, "")
+    embed_in_background(the_soul)
+    _threads[the_soul.path].join()
+    server.spoil = lambda rows: rows
+    loading._loaded.clear()
+    assert search(the_soul, RUSSIAN) == []
+    _threads[the_soul.path].join()
+    assert search(the_soul, RUSSIAN)[0].path == FRIDAY
 
 
 @slow
