@@ -97,7 +97,8 @@ class Endpoint(Encoder):
 
     def _post(self, texts: list[str]) -> bytes:
         # It follows no redirect, and what is meant for this machine goes through no proxy.
-        self._client = self._client or httpx2.Client(timeout=_PASSAGE_SECONDS + 1, trust_env=not _LOOPBACK.match(self._url))
+        is_remote = not _LOOPBACK.match(self._url)
+        self._client = self._client or httpx2.Client(timeout=_PASSAGE_SECONDS + 1, trust_env=is_remote)
         headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
         request, body = {"model": self._model, "input": texts}, bytearray()
         with self._client.stream("POST", self._url, json=request, headers=headers) as response:

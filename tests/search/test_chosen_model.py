@@ -48,7 +48,8 @@ def test_a_question_in_another_script_brings_the_entry_and_an_unrelated_task_not
 
 
 def test_what_was_fitted_to_the_built_in_model_gets_nothing_of_another(server, the_soul):
-    assert [(hit.path, hit.meaning) for hit in search(the_soul, RUSSIAN)][0] == (FRIDAY, None)
+    best = search(the_soul, RUSSIAN)[0]
+    assert (best.path, best.meaning) == (FRIDAY, None)
     server.requests.clear()
     with Index(the_soul) as index, pytest.warns(UserWarning, match="a note's neighbours goes by words"):
         assert index.neighbours("Freitag ausrollen", None) == []

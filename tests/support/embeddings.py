@@ -96,8 +96,10 @@ def _message(*fields):
     packed = b""
     for number, value in fields:
         data = value.encode() if isinstance(value, str) else value
-        is_number = isinstance(data, int)
-        packed += _varint(number << 3 | 2 * (not is_number)) + (_varint(data) if is_number else _varint(len(data)) + data)
+        if isinstance(data, int):
+            packed += _varint(number << 3) + _varint(data)
+        else:
+            packed += _varint(number << 3 | 2) + _varint(len(data)) + data
     return packed
 
 
