@@ -29,7 +29,7 @@ LONGEST_QUESTION = 1 << 18
 # A process that is stopped, or busy with another's question, does not greet.
 _GREETING_SECONDS = 0.25
 _ROOMY_ADDRESS = 100
-_HOOK_SECONDS, _ANSWER_SECONDS = 0.25, 2
+_HOOK_SECONDS, _ANSWER_SECONDS = 0.25, 4
 # The asker itself works out the workspace, soul and instance, and the socket's name stands for the model.
 _AMBIENT = re.compile(
     r"(?i)SOUL_(?!(HOME|SOUL|INSTANCE|NO_HOOKS|RUNTIME|EMBEDDINGS\w*)$)"

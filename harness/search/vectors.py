@@ -31,7 +31,7 @@ _SIGN_SCALE = (2 * DIMENSIONS / np.pi) ** 0.5
 _MOST_COMPARED = 200
 _BLOCK = 128
 # With more entries than this, only a shortlist's vectors are in memory whole.
-_MOST_WHOLE, _SHORTLIST = 5000, 500
+_MOST_WHOLE, _SHORTLIST = 5000, 1500
 _ROWS_AT_ONCE = 1024
 
 
