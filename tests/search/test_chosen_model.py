@@ -4,14 +4,17 @@ import pytest
 
 pytest.importorskip("numpy")
 
+from harness.agent.lookout_server import keeping_lookout
 from harness.base.embedding_choice import KEY_VARIABLE, VARIABLE, Source, chosen
 from harness.search import chosen as loading
 from harness.search import embedding, endpoint
 from harness.search.index import SMALL_BACKLOG, Index, _threads, embed_in_background
+from harness.search.lookout import Asked, Question
 from harness.search.unasked import bearing_on
 from tests.support.cli import soul
 from tests.support.embeddings import embeddings_server
 from tests.support.entries import write_lesson
+from tests.support.hosts import wait_until
 
 FRIDAY, PROXY = "knowledge/lessons/friday.md", "knowledge/lessons/proxy.md"
 RUSSIAN = "выкатить в пятницу"
@@ -152,6 +155,19 @@ def test_a_living_process_makes_the_vectors_once_its_server_is_back(server, the_
     assert search(the_soul, RUSSIAN) == []
     _threads[the_soul.path].join()
     assert search(the_soul, RUSSIAN)[0].path == FRIDAY
+
+
+@slow
+def test_a_hook_is_answered_by_a_living_process_and_not_held_by_its_server(server, workspace):
+    def ask():
+        return Question(workspace, "default", Asked.HOOK, RUSSIAN, None).answer()
+
+    with keeping_lookout(workspace, "default"):
+        wait_until(lambda: [hit["path"] for hit in ask() or ()] == [FRIDAY])
+        released = threading.Event()
+        server.spoil = lambda rows: released.wait() and rows
+        assert ask() is None
+        released.set()
 
 
 @slow
