@@ -16,7 +16,7 @@ from harness.instance import packed
 from harness.instance.failure_log import is_searched
 from harness.instance.instance import TRANSCRIPT, USES, Instance, InstanceKind, InstanceStatus
 from harness.instance.notes import instances_of
-from harness.instance.receipts import held_files, pending_files
+from harness.instance.receipts import held_notes, pending_files
 from harness.instance.snapshots_store import DAY, Store, expire
 
 _SIGNS_OF_LIFE = (TRANSCRIPT, USES, "TASK.md", "notes", "turns.log")
@@ -107,7 +107,7 @@ def _obstacle(instance: Instance) -> str:
         return "it is at work"
     if pending := pending_files(instance):
         return f"it has {count(len(pending), 'pending note')}; run `soul harvest`"
-    if held := list(held_files([instance])):
+    if held := list(held_notes(instance, lapsed=False)):
         return f"it has {count(len(held), 'held note')}; see `soul notes -i {instance.id} --status held`"
     if Store(instance).exists:
         return "its changes can still be undone"

@@ -77,6 +77,12 @@ def test_it_is_left_while_anything_is_open(old):
     assert "1 pending note" in why() and not packed.packed_files(old.path)
 
 
+def test_a_note_that_has_left_the_inbox_keeps_nothing_from_being_packed(old, monkeypatch):
+    judge(old, "hold")
+    monkeypatch.setattr("harness.instance.receipts.LAPSE_DAYS", -1)
+    assert len(soul("pack", old.id, "--json").json["packed"]) == 1
+
+
 def test_a_scheduled_harvest_packs_once_a_day_and_work_unpacks(old):
     soul("config", "pack_days", "0")
     soul("harvest", "--all")
