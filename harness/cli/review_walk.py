@@ -12,7 +12,7 @@ from harness.base.text import count
 from harness.cli.keyboard import Keyboard
 from harness.cli.output import complain, say, style, width
 from harness.cli.views.harvest import show_waiting
-from harness.cli.views.inbox import show_group
+from harness.cli.views.inbox import show_group, show_left_to_choose
 from harness.cli.views.item import TYPE_COLOURS, show_field, show_item, show_later, show_overruled, type_of
 from harness.formats.entry import EntryKind, Scope
 from harness.operations import decisions as operations
@@ -55,7 +55,7 @@ _HELP = """\
   b  back to the item before (also ←)
   v  view the whole item, with nothing cut
   g  show the group of items on this subject, and accept or reject them together
-  A  accept all the proposals and commits from here on, but no dangerous one unseen
+  A  accept all the proposals and commits from here on, but no choice, and no dangerous one unseen
   u  undo the last decision
   q  quit: decisions are saved as you make them"""
 
@@ -119,7 +119,7 @@ class Walk:
         if item is None:
             self.position += 1
             return True
-        if item.commit:
+        if item.commit and not item.default_choice:
             self.changes[item.id] = item
         heading = f"── {self.position + 1} of {len(self.items)} · {type_of(item)} {item.id} "
         say()
@@ -281,8 +281,9 @@ class Walk:
         changes = [self.changes[each.id] for each in rest if each.id in self.changes]
         if unseen := sum(is_alarming(each) and each.id not in self.changes for each in rest):
             say(f"Left out until you have seen each: {count(unseen, 'proposal')} that may be dangerous.")
+        show_left_to_choose([each for each in rest if each.default_choice])
         if not changes:
-            say("Notes and doubtful entries are accepted one at a time.")
+            say("Choices, notes and doubtful entries are accepted one at a time.")
             return False
         groups = subjects_of(with_details(self.soul, [each for each in changes if each.subject]))
         if at_odds := [label for label, group in groups.items() if contradictions(group)]:
@@ -300,6 +301,8 @@ class Walk:
             if each.commit:
                 colour = "green" if each.action == DecisionAction.ACCEPTED else "red"
                 say(style(each.action.capitalize(), colour), each.title)
+                if each.advice:
+                    say(style(f"  {each.advice}", "yellow"))
             else:
                 say(style(f"{each.id} no longer fits the soul. {each.advice}", "yellow"))
             show_overruled(each.overrules)

@@ -1,6 +1,7 @@
 """memory.md as lines under headings, and remembering and forgetting. Whatever is left alone keeps its bytes."""
 
 import re
+import shlex
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from harness.formats.memory_lines import BULLET, MemoryLine, pieces_of
 from harness.formats.memory_lines import PATH as PATH
 from harness.formats.memory_lines import items as items
 from harness.soul.identity import EMPTY_MEMORY
+from harness.soul.links import linked_name
 from harness.soul.message import CommitOutcome, Message
 from harness.soul.rejections import entry_rejection
 from harness.soul.soul import Soul
@@ -111,9 +113,35 @@ class Match(NamedTuple):
 
 def find_matches(soul: Soul, text: str, project: Project | None) -> list[Match]:
     """In any letter case. Another project's entries are left alone. Raises where there is none."""
-    wanted = _plain(text)
-    if not wanted:
+    if not _plain(text):
         raise UsageError("There is no text to look for.", "Give a few words of what should be forgotten.")
+    matches, others = _matching(soul, text, project)
+    if matches:
+        return matches
+    shown = repr(one_line(text, 80))
+    if linked := held_by_links(soul, text, project):
+        raise NotFoundError(f"Nothing of {soul.name}'s own holds {shown}.", " ".join(linked.values()))
+    elsewhere = f"Other projects have {count(others, 'match', 'matches')}: forget it from there."
+    raise NotFoundError(
+        f"Nothing that is remembered or learned here holds {shown}.",
+        elsewhere if others else "`soul memory` shows memory.md, and `soul recall WORDS` searches the entries.",
+    )
+
+
+def held_by_links(soul: Soul, text: str, project: Project | None) -> dict[str, str]:
+    """By each linked soul that has a match, how to forget it there."""
+    found = {}
+    for each in soul.linked():
+        words = text.strip().removeprefix(linked_name(each.name, ""))
+        if _plain(words) and _matching(each, words, project)[0]:
+            line = shlex.join(["soul", "forget", words, "-s", each.name])
+            found[each.name] = f"The linked soul {each.name} holds it: `{line}` forgets it there."
+    return found
+
+
+def _matching(soul: Soul, text: str, project: Project | None) -> tuple[list[Match], int]:
+    """And how many entries match in any project."""
+    wanted = _plain(text)
     lines = items(soul.read_optional(PATH))
     entries = [
         entry
@@ -125,13 +153,7 @@ def find_matches(soul: Soul, text: str, project: Project | None) -> list[Match]:
         *(Match(PATH, line.section, line.text) for line in lines if wanted in _plain(line.text)),
         *(Match(entry.path, entry.section, one_line(entry.claim)) for entry in entries if entry.applies_to(project)),
     ]
-    if not matches:
-        elsewhere = f"Other projects have {count(len(entries), 'match', 'matches')}: forget it from there."
-        raise NotFoundError(
-            f"Nothing that is remembered or learned here holds {one_line(text, 80)!r}.",
-            elsewhere if entries else "`soul memory` shows memory.md, and `soul recall WORDS` searches the entries.",
-        )
-    return list(dict.fromkeys(matches))
+    return list(dict.fromkeys(matches)), len(entries)
 
 
 def forget(soul: Soul, matches: Sequence[Match]) -> str:

@@ -18,12 +18,19 @@ RESETS = PARTS
 
 remember = writer(memory_file.remember)
 evolve = writer(character.evolve)
+held_by_links = memory_file.held_by_links
 
 
 def memory(soul: Soul) -> dict[str, Any]:
     text = soul.read_optional(MEMORY_PATH)
     items = [{"section": each.section, "text": each.text} for each in memory_file.items(text)]
     return {"path": str(soul.path / MEMORY_PATH), "text": text, "items": items}
+
+
+def linked_memories(soul: Soul) -> dict[str, int]:
+    """By each linked soul that remembers something, how many lines."""
+    sizes = {each.name: len(memory_file.items(each.read_optional(MEMORY_PATH))) for each in soul.linked()}
+    return {name: size for name, size in sizes.items() if size}
 
 
 @writer

@@ -1,5 +1,6 @@
 """A person's yes or no to items of the inbox. Each is committed, and can be undone."""
 
+import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum, auto
@@ -56,7 +57,7 @@ class Decision:
     overrules: str | None = None
     # Where a reverted commit had to be brought back first, the commit that did so.
     restored_in: str | None = None
-    # What becomes of a proposal that no longer fits.
+    # What becomes of a proposal that no longer fits, or how to have a settling the other way.
     advice: str | None = None
 
     @property
@@ -79,6 +80,17 @@ def _nothing_to_amend(name: str) -> ConflictError:
     return ConflictError(
         f"{name} leaves no entry in use, so it has no wording to edit, and no kind or scope.", "Accept or reject it."
     )
+
+
+def _other_way(proposal: Proposal, commit: str) -> str | None:
+    """For a settling that neither the judge nor the person has chosen a side of."""
+    if not (kept := proposal.message.default_choice):
+        return None
+    other = next((path for path in proposal.message.all("Choose") if path != kept), None)
+    way = f"soul revert {commit[:8]}`, and the next tend proposes that"
+    if other:
+        way = f"soul revert --undo {commit[:8]} && soul accept {proposal.id} --keep {shlex.quote(other)}`"
+    return f"It kept {kept} by default: the judge could not tell which is right. To have it the other way: `{way}."
 
 
 def _unpromoted_note(ledger: Ledger, item: Item) -> Note:
@@ -232,11 +244,11 @@ class _Accepter:
                 raise ConflictError(f"Another note has just changed {item.id}.", f"See `soul show {item.id}` first.")
             try:
                 files, message = rebuild(self.ledger, proposal, self.amendments.keep)
-            except ConflictError:
+            except ConflictError as error:
                 send_back(self.ledger, proposal)
                 advice = "Its notes are pending again: run `soul harvest`."
                 if item.outcome == CommitOutcome.TEND:
-                    advice = "An entry has changed since it was made: `soul tend` looks at them again."
+                    advice = f"{error.message} `soul tend` looks at it again."
                 return Decision(item.id, DecisionAction.REJUDGE, item.title, path=item.path, advice=advice)
             decision = self._commit_proposal(proposal, files, message)
             self.ledger.decide(proposal)
@@ -271,7 +283,8 @@ class _Accepter:
         message = message.adding(Proposal=proposal.id, Waited_Because=proposal.waits_because, **self._signature)
         sha = self.ledger.commit(files, message, self.person)
         self.timeline.commits.insert(0, history.Commit(sha, (), clock.stamp(), self.person.name, message))
-        return Decision(proposal.id, DecisionAction.ACCEPTED, message.subject, sha, path)
+        advice = None if self.amendments.keep else _other_way(proposal, sha)
+        return Decision(proposal.id, DecisionAction.ACCEPTED, message.subject, sha, path, advice=advice)
 
     def _in_place_of(self, entry: Entry, message: Message) -> Entry:
         """A person may have pinned the entry that it supersedes, or given it another scope, while it waited."""

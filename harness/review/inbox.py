@@ -192,6 +192,7 @@ def _of_commit(commit: Commit, proposal_id: str = "") -> Item:
         replaces=message.all("Replaces"),
         tend=message.get("Tend"),
         choices=message.all("Choose"),
+        default_choice=message.default_choice,
     )
 
 

@@ -55,6 +55,8 @@ class Item:
     # Of a tending: its action, and the entries among which a person is asked to choose.
     tend: str = ""
     choices: list[str] = field(default_factory=list)
+    # Where the judge could not tell which is right: the entry that stands if it is accepted with no choice.
+    default_choice: str = ""
     # Only in the inbox: the label of its group, if it has one, and for the first few, why they come first.
     subject: str = ""
     why: str = ""

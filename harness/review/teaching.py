@@ -21,7 +21,7 @@ from harness.review.inbox import find_item
 from harness.search.index import Index
 from harness.search.shelf import text_hash
 from harness.soul import history
-from harness.soul.links import split_name
+from harness.soul.links import linked_name, split_name
 from harness.soul.message import CommitOutcome, Message
 from harness.soul.soul import Soul
 from harness.store.ledger import Contents, Ledger, open_ledger
@@ -51,6 +51,16 @@ class Taught(NamedTuple):
     # Whose it is: a project's or a machine's, or with None everyone's.
     owner: Project | None = None
     replaced: Sequence[str] = ()
+    # The entries of linked souls that say the same, as `dev:PATH`.
+    linked: Sequence[str] = ()
+
+    @property
+    def copy_notices(self) -> list[str]:
+        return [
+            f"The linked soul {holder} holds it already, so this is a copy, which an edit there will not reach. "
+            f"See `soul show {path} -s {holder}`."
+            for holder, path in map(split_name, self.linked)
+        ]
 
 
 def contradicted(soul: Soul, lesson: str, project: Project | None, *, related: bool = False) -> list[Rival]:
@@ -102,6 +112,10 @@ def teach(
             accept(soul, [find_item(soul, path)], project)
         if taught := next(history.commits(soul, "-1", paths=(path,)), None):
             return Taught(path, taught.sha, False, entry.project)
+    linked = []
+    for other in soul.linked():
+        with Index(other) as index:
+            linked += [linked_name(other.name, path) for path in index.same_wording(lesson, project)]
     with open_ledger(soul) as ledger:
         old = [_replaceable(ledger, path, version, lesson) for path, version in (replaces or {}).items()]
         twin = next((as_seen(ledger, path, None) for path in known if ledger.entry(path)), None) if old else None
@@ -117,7 +131,7 @@ def teach(
         notes, replaced = (observation,) if observation else (), "\n\n".join(each.claim for each in old)
         message = Message(f"{label}: {entry.title}", reason, notes, replaced=replaced)
         sha = ledger.commit_as_person(files, message, outcome, Kind=entry.kind, Entry=entry.path, Replaces=paths)
-        return Taught(entry.path, sha, twin is None, entry.project, paths)
+        return Taught(entry.path, sha, twin is None, entry.project, paths, linked)
 
 
 def _new(ledger: Ledger, lesson: str, kind: EntryKind, project: Project | None) -> Entry:

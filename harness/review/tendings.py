@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from harness.base.errors import ConflictError
 from harness.formats.entry import Entry
-from harness.formats.links import relinked, without_targets
+from harness.formats.links import relinked
 from harness.formats.three_way import with_gains
 from harness.harvester.authorship import retired
 from harness.harvester.reshaping import with_pin
@@ -12,12 +11,14 @@ from harness.soul.history import FileChange
 from harness.soul.message import Message
 from harness.soul.proposals import Proposal, entry_in
 from harness.store.ledger import Contents, Ledger
+from harness.store.tending_inputs import inputs as inputs_of
 
 
 def rebuild_tending(ledger: Ledger, proposal: Proposal, keep: str = "") -> tuple[Contents, Message]:
     """The change as it would be made today. Raises ConflictError where it rests on what no longer holds."""
     message, heir = proposal.message, proposal.path
-    inputs = _inputs(ledger, proposal)
+    with ledger.soul.git.objects() as objects:
+        inputs = inputs_of(ledger, objects, proposal, keep)
     if keep and keep != heir:
         return _settled_for(ledger, message, keep, [now for _, now in inputs])
     own = [_past_mends(ledger, each) for each in proposal.changes if each.path in (heir, *message.all("Replaces"))]
@@ -58,34 +59,11 @@ def _mended(ledger: Ledger, proposal: Proposal, files: Contents) -> Contents:
     return mended
 
 
-def _inputs(ledger: Ledger, proposal: Proposal) -> list[tuple[Entry, Entry]]:
-    """Each entry that it is about: as it was seen, and as it is now."""
-    found = []
-    with ledger.soul.git.objects() as objects:
-        for path in [*([] if proposal.adds_entry else [proposal.path]), *proposal.message.all("Replaces")]:
-            seen, now = entry_in(path, objects.blob(f"{proposal.sha}^:{path}")), ledger.entry(path)
-            if now is None or _substance(now) != _substance(seen):
-                raise ConflictError(f"{path} has changed since {proposal.id} was made.")
-            found.append((seen, now))
-    return found
-
-
-def _substance(entry: Entry) -> tuple[object, ...]:
-    return (
-        entry.title,
-        entry.text("description"),
-        without_targets(entry.body),
-        entry.active,
-        entry.kind,
-        entry.scope,
-        entry.project,
-    )
-
-
 def _settled_for(ledger: Ledger, message: Message, keep: str, entries: list[Entry]) -> tuple[Contents, Message]:
     """The other way round than was proposed."""
     kept = next(entry for entry in entries if entry.path == keep)
     others = {entry.path: retired(entry) for entry in entries if entry is not kept}
+    kept = with_pin(kept, any(entry.pinned for entry in entries))
     files: Contents = {keep: ledger.render(kept.changed(supersedes=[*kept.items("supersedes"), *others]))}
     files |= {path: ledger.render(gone) if gone else None for path, gone in others.items()}
     message = replace(message, reason=f"A person chose {keep}. The proposal had said: {message.reason}", replaced="")

@@ -82,9 +82,9 @@ class Versions:
         return [self._of(item) for item in with_details(self._soul, items)]
 
     def open_changes(self, items: Iterable[Item]) -> list[ReviewItem]:
-        """What accept-all covers, without details. Held notes and doubtful entries are decided one by one."""
+        """What accept-all covers, without details. Notes, doubtful entries and choices are decided one by one."""
         changes = (self._of(item) for item in items if item.type in (ItemType.PROPOSAL, ItemType.COMMIT))
-        return [item for item in changes if item.state == ItemState.OPEN]
+        return [item for item in changes if item.state == ItemState.OPEN and not item.default_choice]
 
     def require_unchanged(self, item: Item) -> None:
         """Call it under the soul's lock. An item that names no version passes."""

@@ -387,12 +387,17 @@ def _matching(soul: Soul, wanted: Filter, read: list[Commit]) -> Iterator[Commit
     if places:
         commits = list(commits)
         touched = touched_paths(soul, commits)
+    # The paths that the wanted entry had before it was moved, as far back as has been read.
+    former = set[str]()
     for commit in commits:
         read.append(commit)
+        if commit.message.is_refiling and commit.path in (wanted.path, *former):
+            former.update(commit.replaces)
         if worded is not None and commit.sha not in worded:
             continue
         # A verdict may be about an entry without touching its file.
         paths = {commit.path, *touched.get(commit.sha, ())}
+        paths |= {wanted.path} if paths & former else set()
         if all(any(f"{path}/".startswith(f"{place}/") for path in paths) for place in places) and _fits(commit, wanted):
             yield commit
 

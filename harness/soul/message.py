@@ -22,6 +22,9 @@ _REPLACED_LABEL = "It replaces this claim:"
 _REASON_LABEL = "Why: "
 _TRAILER = re.compile(r"([A-Za-z][\w-]*): (.*)")
 
+# How the `Waits` of a settling begins, where it may go either way.
+CANNOT_TELL = "the judge cannot tell which is right"
+
 
 class CommitOutcome(StrEnum):
     """What the `Outcome` trailer says. A commit from elsewhere may say anything, so it is read as text."""
@@ -80,6 +83,13 @@ class Message:
     @property
     def is_refiling(self) -> bool:
         return self.get("Tend") == "move"
+
+    @property
+    def default_choice(self) -> str:
+        """Of a waiting settling that the judge left open: the entry that stands unless a person chooses the other."""
+        if self.get("Choose"):
+            return self.get("Entry")
+        return self.get("Concerns") if self.get("Waits").startswith(CANNOT_TELL) else ""
 
     def adding(self, *trailers: tuple[str, str], **named: str | Iterable[str]) -> "Message":
         """In a name, `_` stands for `-`. Several values make a trailer each."""

@@ -1,10 +1,13 @@
 """revert, accept and reject."""
 
+from collections.abc import Sequence
+
 import click
 
 from harness.base.errors import SoulError, UsageError
 from harness.cli.context import Context, command
 from harness.cli.output import complain, print_json, say, style
+from harness.cli.views.inbox import show_left_to_choose
 from harness.cli.views.item import show_later, show_overruled
 from harness.formats.entry import KINDS, EntryKind, Scope
 from harness.operations import decisions as operations
@@ -60,7 +63,7 @@ def revert(context: Context, revisions: tuple[str, ...], reason: str, with_later
 
 @command("accept")
 @click.argument("names", metavar="ID...", nargs=-1)
-@click.option("--all", "everything", is_flag=True, help="Every proposal and new commit.")
+@click.option("--all", "everything", is_flag=True, help="Every proposal and new commit that needs no choice.")
 @click.option("--as", "edited", metavar="TEXT", help="Accept one item in your own words.")
 @click.option("--kind", type=click.Choice(KINDS), help="Accept it as this kind of entry.")
 @click.option("--scope", type=click.Choice([each.value for each in Scope]), help="Serve it there from now on.")
@@ -85,10 +88,11 @@ def accept(
     if everything and (kind or scope or keep):
         raise UsageError("--kind, --scope and --keep do not go with --all.", "Give the ids that they are for.")
     soul = context.soul
-    items = _named(soul, names, versions) or Versions(soul).open_changes(inbox(soul, None))
+    waiting = inbox(soul, None) if everything else []
+    items = _named(soul, names, versions) or Versions(soul).open_changes(waiting)
     new_kind, new_scope = EntryKind(kind) if kind else None, Scope(scope) if scope else None
     decided = operations.accept(soul, items, context.project, edited, kind=new_kind, scope=new_scope, keep=keep)
-    return _show(context, *decided)
+    return _show(context, *decided, [item for item in waiting if item.default_choice])
 
 
 @command("reject")
@@ -107,16 +111,19 @@ def _named(soul: Soul, names: tuple[str, ...], versions: tuple[str, ...]) -> lis
     return [named(soul, name, versions[at] if versions else None) for at, name in enumerate(names)]
 
 
-def _show(context: Context, decisions: list[Decision], refusals: list[SoulError]) -> int:
+def _show(context: Context, decisions: list[Decision], refusals: list[SoulError], left: Sequence[Item] = ()) -> int:
     if context.as_json:
-        print_json({"decisions": [each.as_dict() for each in decisions], "errors": list(map(str, refusals))})
-    elif not decisions and not refusals:
+        facts = {"decisions": [each.as_dict() for each in decisions], "errors": list(map(str, refusals))}
+        print_json(facts | ({"left": [item.id for item in left]} if left else {}))
+    elif not (decisions or refusals or left):
         say("Nothing waits.")
     for each in decisions if not context.as_json else ():
         if each.commit:
             verb = "undo" if each.action == DecisionAction.REJECTED else "take back"
             hint = f"({verb}: {' && '.join(f'soul revert {commit[:8]}' for commit in reversed(each.commits))})"
             say(f"{each.action.capitalize()} {each.id} {each.title}", style(hint, dim=True))
+            if each.advice:
+                say(style(f"  {each.advice}", "yellow"))
             show_overruled(each.overrules)
             show_later(each.later)
         else:
@@ -124,6 +131,7 @@ def _show(context: Context, decisions: list[Decision], refusals: list[SoulError]
     if not context.as_json and sum(bool(each.commit) for each in decisions) in range(2, _MOST_TO_UNDO + 1):
         commits = " ".join(commit[:8] for each in decisions for commit in each.commits)
         say(style(f"Undo all: soul revert --undo {commits}", dim=True))
+    show_left_to_choose(left, err=context.as_json)
     is_overtaken = any(each.action == DecisionAction.REJUDGE for each in decisions)
     return _finish(bool(decisions), refusals) or (3 if is_overtaken else 0)
 

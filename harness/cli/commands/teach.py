@@ -43,7 +43,7 @@ def teach(context: Context, observation: str, lesson: str, everywhere: bool, nam
     standing = {
         rival: shlex.join([*again, "--replace", rival.path]) if rival.is_whole else edit_command(context, rival.path)
         for rival in rivals
-        if rival.path not in (taught.path, *taught.replaced)
+        if rival.path not in (taught.path, *taught.replaced, *taught.linked)
     }
     if context.as_json:
         found: dict[str, list[object]] = {"contradicts": [], "related": []}
@@ -51,7 +51,7 @@ def teach(context: Context, observation: str, lesson: str, everywhere: bool, nam
             said = {"path": rival.path, "title": rival.title, "claim": rival.claim, "command": line}
             found["contradicts" if rival.is_likely else "related"].append(said)
         facts = {"path": taught.path, "commit": taught.commit, "new": taught.is_new}
-        print_json({**facts, "replaced": taught.replaced, **found})
+        print_json({**facts, "replaced": taught.replaced, "linked": taught.linked, **found})
         return
     show_taught(taught)
     for rival, line in standing.items():
@@ -77,6 +77,8 @@ def show_taught(taught: Taught) -> None:
         say(f"Learned for {reach_of(taught.owner)}: {taught.path} ({taught.commit[:8]}).")
     else:
         say(f"The soul knows that already: {taught.path}.")
+    for notice in taught.copy_notices:
+        say(style(notice, "yellow"))
     if taught.replaced:
         say(f"It replaces {', '.join(taught.replaced)}.", style(f"(undo: soul revert {taught.commit[:8]})", dim=True))
 

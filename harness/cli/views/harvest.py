@@ -72,7 +72,8 @@ def _show_note(results: list[Result], err: bool) -> None:
         say(style(label.ljust(_MARGIN - 1), colour, bold=True), first, err=err)
         for line in rest:
             say(" " * (_MARGIN - 1), line, err=err)
-        if result.path and result.outcome != Action.RETIRE and one_line(result.claim) != one_line(result.text):
+        has_claim = result.path and result.claim and result.outcome != Action.RETIRE
+        if has_claim and one_line(result.claim) != one_line(result.text):
             for number, line in enumerate(_wrapped(result.claim, 3)):
                 say(" " * (_MARGIN - 3), style(f"{' ' if number else '→'} {line}", colour), err=err)
         place = " ".join(filter(None, [result.path, result.proposal or (result.commit or "")[:8]]))

@@ -61,6 +61,19 @@ def show_subject(group: Sequence[Item]) -> None:
     say("To reject them all:", shlex.join(["soul", "reject", *(item.id for item in group)]), "--reason R")
 
 
+def needs_choice(default: str) -> str:
+    return f"needs your choice; by default {default} stands"
+
+
+def show_left_to_choose(items: Sequence[Item], *, err: bool = False) -> None:
+    """The settlings that accept-all leaves waiting."""
+    for item in items:
+        ways = [shlex.join(["soul", "accept", item.id, "--keep", path]) for path in item.choices]
+        say(style("Left waiting, since it needs your choice:", "yellow"), item.id, item.title, err=err)
+        for way in ways or [f"soul show {item.id}"]:
+            say(style(f"  {way}", dim=True), err=err)
+
+
 def show_lapsed(number: int) -> None:
     if number:
         left = f"{count(number, 'held note')} left the inbox after {LAPSE_DAYS} days unconfirmed"
@@ -82,6 +95,8 @@ def _kinds(items: Sequence[Item]) -> str:
 
 def _remark(item: Item) -> str:
     """Every tending waits for the same reason, so its row says how far it reaches."""
+    if item.default_choice:
+        return needs_choice(item.default_choice)
     if not item.tend or is_alarming(item):
         return item.flag
     return f"replaces {count(len(item.replaces), 'entry', 'entries')}" if item.replaces and item.tend != "move" else ""

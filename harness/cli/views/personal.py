@@ -45,7 +45,11 @@ def forget(soul: Soul, project: Project, text: str, ask: Question | None, *, eve
     for match in chosen:
         say("Forgot:", *_described(match))
     _undo_line(commit) if commit else say("Nothing was forgotten.")
-    return {"forgotten": [match._asdict() for match in chosen], "commit": commit}
+    linked = curation.held_by_links(soul, text, project)
+    for line in linked.values():
+        say(line)
+    facts: Facts = {"forgotten": [match._asdict() for match in chosen], "commit": commit}
+    return facts | ({"linked": list(linked)} if linked else {})
 
 
 def _choose(matches: list[Match], ask: Question | None) -> list[Match]:
@@ -70,14 +74,17 @@ def _described(match: Match) -> tuple[str, str]:
 
 
 def memory(soul: Soul, remember_command: str) -> Facts:
-    facts = curation.memory(soul)
+    facts, linked = curation.memory(soul), curation.linked_memories(soul)
     if facts["items"]:
         for line in facts["text"].strip().split("\n"):
             say(style(line, bold=True) if line.startswith("#") else line)
     else:
-        say(f"Nothing is remembered yet. `{remember_command} TEXT` adds a line.")
+        nothing = f"{soul.name} has no memory of its own yet" if linked else "Nothing is remembered yet"
+        say(f"{nothing}. `{remember_command} TEXT` adds a line.")
+    for name, size in linked.items():
+        say(f"It also reads {count(size, 'line')} that the linked soul {name} remembers: `soul memory -s {name}`.")
     output.progress(f"\nYou can edit it: {facts['path']}")
-    return facts
+    return facts | ({"linked": linked} if linked else {})
 
 
 def history(database: MemoryDb, soul: Soul, project: Project, arguments: Sequence[str], search: str = "") -> Facts:

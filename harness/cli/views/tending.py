@@ -10,6 +10,7 @@ from harness.base.text import count, one_line, printable
 from harness.cli import output
 from harness.cli.output import say, style, width
 from harness.cli.views.harvest import show_errors
+from harness.cli.views.inbox import needs_choice
 from harness.judges.choice import EMBEDDED
 from harness.operations.tending import Tending
 
@@ -49,9 +50,13 @@ def _start_bar(stack: ExitStack, doing: str, total: int) -> Callable[[int], None
 
 def show_tending(report: Tending, *, quiet: bool = False, err: bool = False) -> None:
     """`quiet` keeps to a summary and errors, and to nothing at all when idle."""
+    for old in [] if quiet else report.withdrawn:
+        say(style("withdrew", "yellow", bold=True), one_line(old.title), err=err)
+        _details([f"It no longer fits: {old.reason}"], [], "", err)
     for each in [] if quiet else report.proposals:
         say(style(each.action.ljust(len(_MARGIN)), "blue", bold=True), one_line(each.title), err=err)
-        _details([each.reason], each.entries, each.id or "", err)
+        choice = [f"It {needs_choice(each.default_choice)}."] if each.default_choice else []
+        _details([each.reason, *choice], each.entries, each.id or "", err)
     for refused in [] if quiet else report.refused:
         say(style("refused ", "yellow", bold=True), f"The gate did not let this {refused.action} pass.", err=err)
         _details(refused.problems[:3], refused.entries, "", err)
@@ -63,9 +68,8 @@ def show_tending(report: Tending, *, quiet: bool = False, err: bool = False) -> 
 
 def _details(reasons: list[str], paths: list[str], name: str, err: bool) -> None:
     room = min(width(), 120) - len(_MARGIN) - 1
-    lines = [
-        line for reason in reasons for line in textwrap.wrap(one_line(reason), room, max_lines=4, placeholder=" …")
-    ]
+    wrapper = textwrap.TextWrapper(room, max_lines=4, placeholder=" …", break_on_hyphens=False)
+    lines = [line for reason in reasons for line in wrapper.wrap(one_line(reason))]
     more = [f"and {len(paths) - _MOST_PATHS:,} more"] if len(paths) > _MOST_PATHS else []
     for line in filter(None, [*lines, *paths[:_MOST_PATHS], *more, name]):
         say(_MARGIN, style(line, dim=True), err=err)
@@ -80,6 +84,7 @@ def _summary(report: Tending) -> Iterator[str]:
         read = f", after reading {count(report.judged, 'neighbourhood')}" if report.judged else ""
         line = f"Tended {report.soul} with {'no model' if report.judge == EMBEDDED else report.judge}: {made}{read}."
         line += f" The gate refused {count(len(report.refused), 'change')}." if report.refused else ""
+        line += f" Withdrew {len(report.withdrawn):,} that no longer fitted." if report.withdrawn else ""
         line += f" Used {report.usage}." if report.usage.requests else ""
         yield line + (" This was a dry run, so nothing was changed." if report.dry_run else "")
     left = [count(report.left.total(), "change") + _by_action(report.left)] if report.left else []
@@ -88,6 +93,8 @@ def _summary(report: Tending) -> Iterator[str]:
         is_full = report.left or not report.errors
         advice = " Decide what waits and tend again, or raise --limit." if is_full else ""
         yield f"Left for later: {' and '.join(left)}.{advice}"
+    if choices := sum(bool(each.default_choice) for each in report.proposals):
+        yield f"You have to choose in {count(choices, 'settling')}, where the judge cannot tell which entry is right."
     if report.blocked:
         yield f"Held back until another proposal about the same entry is decided: {count(report.blocked, 'change')}."
     if not report.dry_run and (waiting := report.waiting + len(report.proposals)):

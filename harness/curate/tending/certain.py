@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from harness.base import clock
 from harness.base.project import Project
@@ -16,7 +16,8 @@ from harness.instance.repeats import Repeat, find_repeats
 from harness.instance.usage import Usage, usage_report
 from harness.search.graph import repeated
 from harness.search.index import Index, doubtful
-from harness.soul.history import commits
+from harness.soul.history import Timeline, commits
+from harness.soul.message import CommitOutcome
 from harness.soul.soul import Soul
 
 _PASSED_OVER = 10
@@ -35,10 +36,22 @@ def certain_changes(soul: Soul, index: Index, project: Project | None = None) ->
     usage = usage_report(soul).entries
     yield from _disputed(soul, usage)
     yield from _twins(soul, index)
-    yield from _stale(soul, project, usage)
+    yield from _unless_just_edited(soul, _stale(soul, project, usage))
     yield from _paid_for(soul)
     yield from _misfiled(soul)
-    yield from _of_no_help(soul, usage)
+    yield from _unless_just_edited(soul, _of_no_help(soul, usage))
+
+
+def _unless_just_edited(soul: Soul, retirements: Iterator[Change]) -> list[Change]:
+    """A person who has just written an entry wants it, whatever its dates say. Only history knows of every edit."""
+    found = list(retirements)
+    edits = (
+        each
+        for each in (Timeline(soul).standing() if found else ())
+        if each.outcome == CommitOutcome.EDIT or each.message.get("Edited-By")
+    )
+    edited = {each.path for each in edits if clock.today() - datetime.fromisoformat(each.time).date() < _LATELY}
+    return [change for change in found if change.kept.path not in edited]
 
 
 def _twins(soul: Soul, index: Index) -> Iterator[Change]:

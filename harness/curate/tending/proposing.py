@@ -9,16 +9,18 @@ from pathlib import Path
 
 from harness.base.errors import ConflictError, UnreadableError
 from harness.base.files import read_text
+from harness.base.secrets import redact
 from harness.curate.tending import gate
 from harness.curate.tending.change import Change, TendAction, version_of
 from harness.curate.tending.drafts import Draft, draft
-from harness.curate.tending.report import Proposed, Refused, Tending
+from harness.curate.tending.report import Proposed, Refused, Tending, Withdrawn
 from harness.formats.links import relinked, resolve, targets
-from harness.soul.history import Timeline
-from harness.soul.message import CommitOutcome, Message
+from harness.soul.history import PROPOSALS, Timeline, ref_commits
+from harness.soul.message import CANNOT_TELL, CommitOutcome, Message
 from harness.soul.proposals import Proposal, proposals
 from harness.soul.soul import Soul
 from harness.store.ledger import Ledger, open_ledger
+from harness.store.tending_inputs import inputs
 
 _LABELS = {
     TendAction.SETTLE: "Settle",
@@ -36,21 +38,23 @@ _CONCERNS = "Concerns"
 class Inbox:
     """What a person has been asked already."""
 
-    def __init__(self, waiting: Mapping[str, Proposal], timeline: Timeline, limit: int) -> None:
+    def __init__(self, waiting: Mapping[str, Proposal], timeline: Timeline, report: Tending, limit: int) -> None:
         self._limit = limit
         self._turned_down = timeline.turned_down()
         self._asked: set[str] = set()
         self._busy: set[str] = set()
         self.tendings = 0
-        for proposal in waiting.values():
+        # A dry run leaves them where they are.
+        withdrawn = {each.id for each in report.withdrawn if report.dry_run}
+        for proposal in (each for each in waiting.values() if each.id not in withdrawn):
             message = proposal.message
             self._busy.update([proposal.path, *message.all("Replaces"), *message.all(_CONCERNS)])
             self._asked.update(message.all("Tended"))
             self.tendings += message.outcome == CommitOutcome.TEND
 
     @classmethod
-    def of(cls, soul: Soul, limit: int) -> "Inbox":
-        return cls(proposals(soul), Timeline(soul), limit)
+    def of(cls, soul: Soul, report: Tending, limit: int) -> "Inbox":
+        return cls(proposals(soul), Timeline(soul), report, limit)
 
     @property
     def is_full(self) -> bool:
@@ -74,8 +78,23 @@ class Inbox:
             self.add(change)
 
 
+def withdraw_unfit(soul: Soul, report: Tending) -> None:
+    """What could no longer be accepted makes way. Unlike a rejection, this bars no later proposal."""
+    if not any(each.outcome == CommitOutcome.TEND for each in ref_commits(soul, PROPOSALS).values()):
+        return
+    withdrawn = []
+    with open_ledger(soul, dry_run=report.dry_run) as ledger, soul.git.objects() as objects:
+        for proposal in [each for each in ledger.proposals.values() if each.message.outcome == CommitOutcome.TEND]:
+            try:
+                inputs(ledger, objects, proposal)
+            except (ConflictError, UnreadableError) as error:
+                ledger.decide(proposal)
+                withdrawn.append(Withdrawn(proposal.id, redact(proposal.message.subject), error.message))
+    report.withdrawn += withdrawn
+
+
 def propose(soul: Soul, changes: Iterable[Change], report: Tending, limit: int) -> None:
-    inbox = Inbox.of(soul, limit)
+    inbox = Inbox.of(soul, report, limit)
     report.waiting = inbox.tendings
     new = [change for change in changes if not inbox.knows(change)]
     new.sort(key=lambda change: change.action != TendAction.SETTLE)
@@ -85,7 +104,7 @@ def propose(soul: Soul, changes: Iterable[Change], report: Tending, limit: int) 
     made, referrers = [], _referrers(soul)
     with open_ledger(soul, dry_run=report.dry_run) as ledger:
         # Another tend, or a person, may have been quicker.
-        inbox, writer = Inbox(ledger.proposals, ledger.timeline, limit), _Writer(ledger, referrers)
+        inbox, writer = Inbox(ledger.proposals, ledger.timeline, report, limit), _Writer(ledger, referrers)
         for change in new:
             if inbox.knows(change) or not _has_place(change, inbox, report):
                 continue
@@ -153,7 +172,8 @@ class _Writer:
         message, subject = _message(change, made), made.subject
         proposal = ledger.propose(files, message)
         name = None if ledger.tx.dry_run else proposal.id
-        return Proposed(name, change.action, subject.title, message.reason, change.paths, subject.path, subject.claim)
+        outcome = (subject.path, subject.claim, message.default_choice)
+        return Proposed(name, change.action, subject.title, message.reason, change.paths, *outcome)
 
 
 def _message(change: Change, made: Draft) -> Message:
@@ -163,13 +183,15 @@ def _message(change: Change, made: Draft) -> Message:
     if change.action == TendAction.ENFORCE:
         waits = "it is advice: accept it once you have acted on it, or reject it"
     elif change.is_unsure and change.passage:
-        waits = f"the judge cannot tell which is right: accept it if {change.keep} is, or reject it to be asked again"
+        waits = f"{CANNOT_TELL}: accept it if {change.keep} is, or reject it to be asked again"
     elif change.is_unsure:
-        waits = "the judge cannot tell which is right, so choose the entry to keep"
+        waits = f"{CANNOT_TELL}, so choose the entry to keep"
     if change.vouched:
         reason += " The judge vouches for some sentences as said in other words, which code cannot confirm."
     if change.action == TendAction.WIDEN and subject.pinned:
         reason += " It stays pinned, and so would be in the prompt of every project."
+    if change.action in (TendAction.SETTLE, TendAction.RETIRE):
+        reason += "".join(f" A person has pinned {entry.path}." for entry in change.entries if entry.pinned)
     replaced = change.passage or (going[0].claim if going and change.action == TendAction.SETTLE else "")
     return Message(f"{_LABELS[change.action]}: {subject.title}", reason, replaced=replaced).adding(
         Judge=change.judge or "code",

@@ -19,6 +19,15 @@ class Proposed:
     # The entry that would stand, and what it would say.
     path: str
     claim: str
+    # Where the judge could not tell which is right: the entry that stands unless a person chooses the other.
+    default_choice: str = ""
+
+
+@dataclass(frozen=True)
+class Withdrawn:
+    id: str
+    title: str
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -34,6 +43,8 @@ class Tending(Report):
 
     proposals: list[Proposed] = field(default_factory=list)
     refused: list[Refused] = field(default_factory=list)
+    # Earlier proposals that no longer fit.
+    withdrawn: list[Withdrawn] = field(default_factory=list)
     # Neighbourhoods that the judge read.
     judged: int = 0
     # By action, the changes for which the inbox has no room yet.
@@ -45,7 +56,7 @@ class Tending(Report):
 
     @property
     def is_idle(self) -> bool:
-        return not (self.proposals or self.errors or self.usage.requests)
+        return not (self.proposals or self.withdrawn or self.errors or self.usage.requests)
 
     @property
     def exit_code(self) -> int:
@@ -54,5 +65,5 @@ class Tending(Report):
 
     def as_dict(self) -> dict[str, Any]:
         facts = {key: value for key, value in vars(self).items() if key not in ("failed", "verdicts")}
-        listed = {key: [asdict(each) for each in facts[key]] for key in ("proposals", "refused")}
+        listed = {key: [asdict(each) for each in facts[key]] for key in ("proposals", "refused", "withdrawn")}
         return facts | listed | {"usage": asdict(self.usage), "left": dict(self.left)}

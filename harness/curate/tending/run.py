@@ -9,7 +9,7 @@ from harness.base.project import Project
 from harness.curate.tending.certain import certain_changes
 from harness.curate.tending.change import Change
 from harness.curate.tending.neighbourhoods import neighbourhoods
-from harness.curate.tending.proposing import Inbox, propose
+from harness.curate.tending.proposing import Inbox, propose, withdraw_unfit
 from harness.curate.tending.report import Tending
 from harness.harvester.run import reporting
 from harness.judges.choice import EMBEDDED, JudgeChoice, choose_judge, judge_spec
@@ -46,6 +46,7 @@ def tend(
         if not dry_run:
             settle(soul)
         soul.require_on_main()
+        withdraw_unfit(soul, report)
         with Index(soul, progress) as index:
             # These turn on the date and on use too, so they are looked for every time.
             certain = list(certain_changes(soul, index, project))
@@ -78,7 +79,7 @@ def _judged(
     unread = memo.unread(neighbourhoods(soul, index))
     report.pending = len(unread)
     if unread:
-        inbox = Inbox.of(soul, limit)
+        inbox = Inbox.of(soul, report, limit)
         for change in memo.changes():
             inbox.offer(change)
         if not inbox.is_full:

@@ -60,6 +60,8 @@ def accept_all(visit: Visit) -> Response:
     )
     if visit.get("seen") == version_of_all(visit.soul, items):
         _record(visit, *operations.accept(visit.soul, changes, visit.site.project))
+        if left := sum(bool(each.default_choice) for each in items):
+            visit.tab.notices.append(Notice(f"Left waiting for your choice: {count(left, 'settling')}."))
     else:
         visit.refuse("The inbox changed since that page was loaded. Nothing was accepted.")
     return visit.go_back()
@@ -125,6 +127,7 @@ def _record(visit: Visit, decisions: list[Decision], refusals: list[SoulError], 
         commits = [commit for each in made for commit in each.commits]
         place = visit.place or place_of("/", {"item": made[0].id})
         _remember(visit, Step(f"{made[0].action.capitalize()} {what}", commits, place), made[0].later)
+        visit.tab.notices += [Notice(each.advice) for each in made if each.advice]
     # A stale item is shown again, so the hint to go and look at it is left out.
     reasons = [error.message if isinstance(error, StaleError) else str(error) for error in refusals]
     reasons += [f"Overtaken by other changes: “{each.title}”. {each.advice}" for each in decisions if not each.commit]

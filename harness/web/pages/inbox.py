@@ -56,6 +56,7 @@ def show_inbox(visit: Visit) -> Response:
         totals=Counter(item.type for item in waiting),
         groups=subjects_of(waiting),
         alarming=sum(map(is_alarming, waiting)),
+        to_choose=sum(bool(item.default_choice) for item in waiting),
         lapsed=count_lapsed(soul),
         lapse_days=LAPSE_DAYS,
         seen=version_of_all(soul, waiting),

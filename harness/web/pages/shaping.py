@@ -73,6 +73,7 @@ def teach(visit: Visit) -> Response:
     else:
         instead = f", in place of {', '.join(taught.replaced)}" if taught.replaced else ""
         visit.tab.remember(Step(f"Taught a lesson{instead}", [taught.commit], place_of("/knowledge", {})))
+        visit.tab.notices += map(Notice, taught.copy_notices)
     return visit.go_to(f"/entries/{taught.path}")
 
 
