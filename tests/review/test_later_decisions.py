@@ -13,6 +13,7 @@ from tests.support.harvesting import apply, capture, verdict
 from tests.support.reviewing import decide, entry_bytes, inbox_items, served_claims
 from tests.support.tending import lessons
 from tests.support.tendings import propose_move
+from tests.support.terminal import Terminal
 
 NOON, NIGHT = "Backups run at noon.", "Backups run at midnight."
 slow = pytest.mark.slow
@@ -99,3 +100,14 @@ def test_the_log_follows_an_entry_through_its_moves(the_soul, two):
         commits.insert(0, decide("accept", name)["commit"])
     soul("pin", two[1])
     assert [each["commit"] for each in soul("log", path, "--json").json["commits"]] == commits
+
+
+@slow
+def test_the_walk_leaves_a_choice_out_of_all_even_once_it_is_shown(the_soul, two):
+    name = proposed(the_soul, "settle", two, is_unsure=True)
+    with Terminal("review") as terminal:
+        terminal.expect("[q]uit [?]")
+        assert f"needs your choice: {name}" in terminal.press("A", "[q]uit [?]")
+        assert f"kept {two[0]} by default" in terminal.press("a", "That was the last.")
+        terminal.press("q")
+        assert terminal.finish() == 0

@@ -130,3 +130,15 @@ def test_a_linked_souls_entries_are_marked_and_only_read(site, workspace):
     assert PROXY in site.get(f"/entries/{name}").text and 'method="post"' not in site.get(f"/entries/{name}").html
     assert "-s dev" in site.post("/pin", 409, path=name).text and Soul(workspace, "dev").head() == head
     assert "No links" in send(site, linked, "/unlink").text and "from dev" not in site.get("/knowledge").text
+
+
+@pytest.mark.slow
+def test_accept_all_leaves_a_settling_that_needs_a_choice(site, the_soul):
+    paths = [promote(text)["path"] for text in (PROXY, CACHE)]
+    name = propose_merge(the_soul, *paths, action="settle", Choose=paths)
+    page = site.get("/")
+    assert "Accept 2 changes" in page.text
+    after = send(site, page, "/accept-all")
+    assert "Left waiting for your choice: 1 settling" in after.text
+    assert [item.id for item in inbox(the_soul, None)] == [name]
+    assert f"It kept {paths[0]} by default" in send(site, after, "/accept").text
