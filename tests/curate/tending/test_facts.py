@@ -105,5 +105,6 @@ def test_one_sentence_cannot_be_vouched_for_a_whole_entry():
 
 
 def test_an_item_that_was_only_reflowed_loses_nothing():
-    wrapped = "- The packer never follows\n  a link that leaves the tree, and it\n  does not fail unless\n  `--strict` is given."
+    wrapped = "- The packer never follows\n  a link that leaves the tree, and it\n"
+    wrapped += "  does not fail unless\n  `--strict` is given."
     assert lost(wrapped, " ".join(wrapped.split())) == lost(" ".join(wrapped.split()), wrapped) == []
