@@ -18,7 +18,7 @@ from harness.formats.interface import parse_entry
 from harness.formats.places import Place
 from harness.harvester.linked import Links
 from harness.harvester.privacy import Borrowed
-from harness.harvester.stage_types import MAX_SHOWN, SCREEN, Judged, Screened, redacted, shown_text
+from harness.harvester.stage_types import MAX_SHOWN, SCREEN, Judged, Screened
 from harness.harvester.trust import was_told
 from harness.instance.evidence import Evidence, evidence_for, excerpt
 from harness.instance.instance import Instance
@@ -48,7 +48,7 @@ _ONLY_HEADINGS = re.compile(r"(?:\s*#{1,6}(?:[ \t]+\S+){0,2}[ \t]*(?:\n|\Z))+")
 
 _ENTRIES, _OTHERS = 5, 3
 _MOST_HELD = 1000
-_MOST_REMEMBERED = 2000
+_MOST_REMEMBERED = 600
 # Only the newest notes are searched, so that a harvest does not slow down as a workspace ages.
 _MOST_NOTES = 2000
 
@@ -179,6 +179,7 @@ class Neighbourhood:
         self.links = Links(soul, screen.borrowed)
         # The same entries and held notes are near one note after another.
         self._parsed = lru_cache(_MOST_REMEMBERED)(parse_entry)
+        self._redacted = lru_cache(2 * _MOST_REMEMBERED)(redact)
         self._recurrence = _Recurrence(soul)
         self.rejections = {rejection.id: rejection for rejection in rejections(soul)}
         self._absorbed = absorbed_wording(soul)
@@ -223,7 +224,7 @@ class Neighbourhood:
         paths = [hit.path for hit in self.index.neighbours(case.text, case.project, _ENTRIES)]
         entries = (self.entry(path) for path in dict.fromkeys(filter(None, [case.about, *paths])))
         found = [
-            *(_of_entry(entry.path, entry, item) for entry in entries if entry and entry.active),
+            *(self._of_entry(entry.path, entry, item) for entry in entries if entry and entry.active),
             *self._near_linked(item),
             *self._near_proposals(item)[:_OTHERS],
             *self._near_held(item)[:_OTHERS],
@@ -271,12 +272,28 @@ class Neighbourhood:
             shown |= {rejection.id: rejection for rejection in newest if rejection.applies_to(project)}
         return list(shown.values())[:_OTHERS]
 
+    def _of_entry(self, name: str, entry: Entry, item: Screened) -> Neighbour:
+        return Neighbour(
+            name,
+            NeighbourType.ENTRY,
+            self._redacted(entry.title),
+            shorten(self._redacted(entry.claim), MAX_SHOWN),
+            entry.kind,
+            served=was_told(item, entry),
+            protected=entry.protected,
+            is_global=entry.scope == Scope.GLOBAL,
+        )
+
+    def _of_proposal(self, proposal: Proposal, item: Screened) -> Neighbour:
+        as_entry = self._of_entry(f"proposal:{proposal.id}", proposal.entry, item)
+        return replace(as_entry, type=NeighbourType.PROPOSAL, reason=proposal.waits_because)
+
     def _near_linked(self, item: Screened) -> list[Neighbour]:
         project = item.case.project
         near = self.links.near(item.case.text, project)
         advice = load_prompt("agents/recall/linked-neighbour.md", self.soul.workspace.root) if near else ""
         return [
-            replace(_of_entry(entry.path, entry, item), reason=advice)
+            replace(self._of_entry(entry.path, entry, item), reason=advice)
             for entry in near
             if not self.index.same_wording(entry.claim, project)
         ]
@@ -284,7 +301,7 @@ class Neighbourhood:
     def _near_proposals(self, item: Screened) -> list[Neighbour]:
         near = (self.proposals.get(match.key) for match in _near(self._proposed, item.case.text))
         return [
-            _of_proposal(proposal, item)
+            self._of_proposal(proposal, item)
             for proposal in filter(None, near)
             if proposal.entry.applies_to(item.case.project) and proposal.message.get("Outcome") != Action.RETIRE
         ]
@@ -346,24 +363,6 @@ class _Recurrence:
 def _near(pool: Pool, text: str, meaning: float = 0.3) -> list[Match]:
     closest = pool.closest(text, 4 * _OTHERS)
     return [match for match in closest if match.words >= 0.12 or (match.meaning or 0) >= meaning]
-
-
-def _of_entry(name: str, entry: Entry, item: Screened) -> Neighbour:
-    return Neighbour(
-        name,
-        NeighbourType.ENTRY,
-        redacted(entry.title),
-        shown_text(entry),
-        entry.kind,
-        served=was_told(item, entry),
-        protected=entry.protected,
-        is_global=entry.scope == Scope.GLOBAL,
-    )
-
-
-def _of_proposal(proposal: Proposal, item: Screened) -> Neighbour:
-    as_entry = _of_entry(f"proposal:{proposal.id}", proposal.entry, item)
-    return replace(as_entry, type=NeighbourType.PROPOSAL, reason=proposal.waits_because)
 
 
 def _of_rejection(rejection: Rejection) -> Neighbour:

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any, NamedTuple, Protocol
 
 from harness.base.errors import ConflictError
 from harness.base.project import Project
-from harness.base.secrets import environment_secrets, password_like, redact
+from harness.base.secrets import password_like, redact
 from harness.base.text import shorten
 from harness.formats.entry import Entry
 from harness.formats.remedy import Remedy
@@ -206,12 +205,4 @@ class Surroundings(Protocol):
 
 
 def shown_text(entry: Entry) -> str:
-    return shorten(redacted(entry.claim), MAX_SHOWN)
-
-
-def redacted(text: str) -> str:
-    """For an entry's words, which are shown beside many notes."""
-    return _redacted(text, environment_secrets())
-
-
-_redacted = lru_cache(maxsize=2048)(redact)
+    return shorten(redact(entry.claim), MAX_SHOWN)

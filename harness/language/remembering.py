@@ -7,7 +7,7 @@ from typing import TypeVar
 Value = TypeVar("Value")
 
 WORDS_KEPT = 1 << 14
-_TEXTS_KEPT = 2048
+_TEXTS_KEPT = 768
 _LONGEST_KEPT = 6000
 
 

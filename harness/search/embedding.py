@@ -58,7 +58,7 @@ class Embedder:
         return np.array(rows, dtype=np.float32).reshape(len(rows), DIMENSIONS)
 
     def embed_new(self, texts: Sequence[str]) -> Vectors:
-        """The same on every core, for many texts that it has not seen."""
+        """The same on several cores, for many texts that it has not seen."""
         import numpy as np
 
         rows = list(self._workers().map(self._vector, (text[:_MAX_CHARACTERS] for text in texts)))
@@ -94,7 +94,7 @@ class Embedder:
         from concurrent.futures import ThreadPoolExecutor
 
         with self._lock:
-            self._pool = self._pool or ThreadPoolExecutor(min(8, os.cpu_count() or 1))
+            self._pool = self._pool or ThreadPoolExecutor(min(3, os.cpu_count() or 1))
             return self._pool
 
     def _compute_vector(self, text: str) -> Vectors:

@@ -104,7 +104,7 @@ def relate_either(existing: str, note: str, claim: str, models: Models) -> Beari
     as_written = relate(existing, note, models)
     if as_written.relation == "duplicate":
         return as_written
-    if bearing.relation in ("contradicts", "unsure") or fold(claim) == fold(existing):
+    if bearing.relation in ("contradicts", "unsure") or _folded(claim) == _folded(existing):
         return bearing
     missed = as_written.relation != "unrelated" if bearing.relation == "unrelated" else as_written.corrects
     missed |= as_written.relation == "contradicts"
