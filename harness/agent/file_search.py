@@ -2,6 +2,7 @@
 
 import os
 import re
+from itertools import islice, product
 from pathlib import Path
 
 from harness.agent.processes import run_process
@@ -45,27 +46,39 @@ def search(boundary: Boundary, place: Path, pattern: str, glob: str, context: in
 
 def _globs(glob: str) -> list[str]:
     """git knows no braces."""
-    globs, done = [glob], []
+    globs, done = [glob], list[str]()
     while globs:
         if braces := _BRACES.search(each := globs.pop()):
             globs += [each[: braces.start()] + choice.strip() + each[braces.end() :] for choice in braces[1].split(",")]
         elif ".." in Path(each).parts or each.startswith("/"):
             raise ToolError("glob is a pattern for names, such as *.py. Give the folder as path.")
         else:
-            done.append(each)
+            done += islice(map("/".join, product(*map(_readings, each.split("/")))), _MOST_GLOBS)
         if len(done) > _MOST_GLOBS:
             raise ToolError(f"The braces in glob make more than {_MOST_GLOBS} patterns.", "Use * for some of them.")
     return done
+
+
+def _readings(name: str) -> list[str]:
+    """Brackets are a set of characters, and also part of many a name, such as [id].ts."""
+    return list(dict.fromkeys([name, re.sub(r"(?<!\\)\[", r"\\[", name)]))
 
 
 def _grep(folder: Path, arguments: list[str]) -> str:
     """git knows what to ignore, follows no symlink, and can be stopped when a pattern takes for ever."""
     git = ["git", "-c", "core.fsmonitor=false", "-c", "core.quotePath=false", "grep", "--no-index", "--no-color"]
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    environment["LANGUAGE"] = "en"  # Its errors are read below.
     output, code = run_process([*git, *arguments], folder, environment, _SECONDS)
     if "USE_LIBPCRE" in output and code == 128:
         arguments = ["-nIE" if argument == "-nIP" else argument for argument in arguments]
         output, code = run_process([*git, *arguments], folder, environment, _SECONDS)
+    if code == 128 and output.startswith("fatal: -e option"):
+        cause = output.strip().rpartition("': ")[2]
+        raise ToolError(
+            f"pattern is not a valid regular expression: {cause}.",
+            "To find a character such as ( [ * + or ? itself, put a backslash before it.",
+        )
     if code not in (0, 1):
         raise ToolError(output.strip() if code else "The search took too long. Narrow it with path or glob.")
     lines = (line.removesuffix("\r") for line in output.removesuffix("\n").split("\n"))

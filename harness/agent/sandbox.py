@@ -63,6 +63,8 @@ class Boundary:
         # A hook or a setting there runs commands, which an approval to edit does not cover.
         if ".git" in (part.lower() for part in resolved.relative_to(self.project).parts):
             raise ToolError(f"{path} is inside .git, which file tools do not change.")
+        if file := next((each for each in resolved.parents if os.path.exists(each) and not each.is_dir()), None):
+            raise ToolError(f"{path} cannot be written: {file.relative_to(self.project)} is a file, not a folder.")
         return resolved
 
     def _in_project(self, path: str) -> Path:

@@ -89,6 +89,7 @@ class Session:
             watching=self.snapshots.watching,
             listener=lambda event: self.listener(event),
         )
+        self.snapshots.in_background.append(self.toolbox.commands.running)
         self._servers = McpServers(
             settings, boundary, self.permissions, self.sandbox, watching=self.snapshots.watching, listener=listener
         )
@@ -116,6 +117,7 @@ class Session:
             if self.is_incognito:
                 ending.callback(incognito.wipe, self.instance)
             ending.callback(self._servers.close)
+            ending.callback(self.snapshots.catch_up)
             self.toolbox.close()
 
     def server_tools(self) -> list[Tool]:

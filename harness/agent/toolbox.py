@@ -124,7 +124,8 @@ class Toolbox:
         except RefusedError:
             raise
         except (SoulError, OSError) as error:
-            raise ToolError(self._shown(str(error), limit, arguments, flagged=True)) from error
+            cause = str(error).removeprefix(f"[Errno {error.errno}] ") if isinstance(error, OSError) else str(error)
+            raise ToolError(self._shown(cause, limit, arguments, flagged=True)) from error
         return self._shown(output, limit, arguments, flagged=False)
 
     def _shown(self, output: str, limit: int, arguments: dict[str, Any], *, flagged: bool) -> str:

@@ -1,9 +1,13 @@
-"""Watching an agent's calls. Only what changes during one is the run's: all else is the person's own."""
+"""Watching an agent's calls. What changes during one is the run's, and all else is the person's own.
+
+While a command runs in the background, the time between calls is watched too, and a change there may be either's.
+"""
 
 import json
 import os
+import stat
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -14,13 +18,15 @@ from harness.base.config import Settings
 from harness.base.errors import LimitError, SoulError
 from harness.base.files import read_json_or_nothing, real_path, write_atomic
 from harness.instance.instance import Instance
+from harness.instance.snapshots_ignored import Names, deleted, names_of
 from harness.instance.snapshots_log import Change, Event, Log, record, worth_listing
 from harness.instance.snapshots_scan import Scanner, Table, facts_of, look, parents
-from harness.instance.snapshots_store import NOTHING, Pair, Store, Version, expire
+from harness.instance.snapshots_store import IGNORED, NOTHING, Pair, Store, Version, expire
 
 # While a command runs, this holds the project as it was before, so that a kill loses nothing.
 _OPEN = "open.json"
 _KILLED = "the run was killed during a command, so this may have been changed afterwards"
+_BETWEEN = "it changed while a command ran in the background, so it may be your own change"
 _MOVED = "it may be an ignored file that a command moved here"
 _UNWATCHED = "Some of its calls were not watched, so what they changed is not listed: {}."
 
@@ -30,6 +36,7 @@ class _Start(NamedTuple):
     ignored: set[str]
     head: str
     time: int
+    ignored_names: Names
 
 
 class Snapshots:
@@ -40,6 +47,12 @@ class Snapshots:
         self._folder = real_path(project_folder)
         # Ignored files stay in sight where the run has changed them, or it was the run that had them ignored.
         self._touched: set[str] = set()
+        # Ignored files that the run's own commands made, and so are nobody's loss.
+        self._made: set[str] = set()
+        # For each session, gives its commands that are in the background.
+        self.in_background: list[Callable[[], Collection[str]]] = []
+        # The project as last seen, for as long as such a command may have changed it since.
+        self._last_seen: _Start | None = None
         self._turn = ""
         self._has_changes = self._is_too_large = False
 
@@ -49,13 +62,42 @@ class Snapshots:
 
     def begin_turn(self) -> None:
         with self._warning():
-            settle(self._store)
+            if not self._last_seen:
+                settle(self._store)
             if self._days and not self._turn:
                 expire(self._store.instance.workspace, self._days)
-                self._touched = {path for step in Log.read(self._store).steps for path in step.pairs}
+                self._touched = {path for step in Log.read(self._store).steps for path in _copied(step.pairs)}
         self._turn, self._has_changes = os.urandom(6).hex(), False
 
+    def catch_up(self) -> None:
+        """Records what has changed since the last call, if a command was left running."""
+        if start := self._last_seen:
+            with self._warning():
+                self._finish(start, between=True)
+
+    def between_turns(self) -> list[Change]:
+        """What changed since the last turn is a turn of its own, so that the next can be undone without it."""
+        if not self._last_seen:
+            return []
+        self.begin_turn()
+        return self.end_turn()
+
+    @contextmanager
+    def undoing(self) -> Iterator[list[str]]:
+        """Around a chat's undo, which adds the paths that it wrote: they are no command's work."""
+        self.catch_up()
+        if self._last_seen:
+            (self._store.path / _OPEN).unlink(missing_ok=True)
+        written: list[str] = []
+        try:
+            yield written
+        finally:
+            if self._last_seen:
+                with self._warning():
+                    self._pass_over(look(self._store, self._folder, written))
+
     def end_turn(self) -> list[Change]:
+        self.catch_up()
         with self._warning():
             if self._has_changes:
                 log = Log.read(self._store)
@@ -68,6 +110,7 @@ class Snapshots:
         finish: Callable[[], None] | None = None
         if not self._turn:
             self.begin_turn()
+        self.catch_up()
         if self._days and (file or not self._is_too_large):
             with self._warning():
                 self._store.create()
@@ -93,14 +136,21 @@ class Snapshots:
             after = look(self._store, self._folder, before)
             self._record({each: (old, after[each]) for each, old in before.items() if old != after[each]})
             self._touched.update(before)
-            self._scanner.distrust()
+            self._pass_over(after)
 
         return finish
 
+    def _pass_over(self, written: Mapping[str, Version]) -> None:
+        """So that what we wrote ourselves is not taken for the work of a command in the background."""
+        self._scanner.distrust()
+        if seen := self._last_seen:
+            table = {path: entry for path, entry in seen.table.items() if path not in written}
+            table |= {path: (0, *version) for path, version in written.items() if version.mode}
+            self._last_seen = self._open(seen._replace(table=table))
+
     def _watch_all(self) -> Callable[[], None] | None:
-        scanner = self._scanner
         try:
-            start = _Start(scanner.scan(self._touched), scanner.ignored, scanner.head, time.time_ns())
+            start = self._last_seen or self._open(self._first_look())
         except LimitError as error:
             self._is_too_large = True
             notices.warn(
@@ -109,26 +159,55 @@ class Snapshots:
             )
             self._record({}, remark=_UNWATCHED.format("the project was too large"))
             return None
-        news = {path: start.table.get(path) for path in _differing(scanner.base, start.table)}
+        return lambda: self._finish(start)
+
+    def _first_look(self) -> _Start:
+        scanner = self._scanner
+        table = scanner.scan(self._touched)
+        return _Start(table, scanner.ignored, scanner.head, time.time_ns(), names_of(self._folder, scanner.ignored))
+
+    def _open(self, start: _Start) -> _Start:
+        news = {path: start.table.get(path) for path in _differing(self._scanner.base, start.table)}
         opened = {"turn": self._turn, "folder": str(self._folder), "news": news, "head": start.head}
-        write_atomic(self._store.path / _OPEN, json.dumps(opened | {"ignored": list(start.ignored)}), durable=False)
+        ignored = {"ignored": list(start.ignored), "ignored_names": start.ignored_names}
+        write_atomic(self._store.path / _OPEN, json.dumps(opened | ignored), durable=False)
+        return start
 
-        def finish() -> None:
-            pairs, remark = _since(start, scanner)
-            if any(path in start.table for path in scanner.ignored - start.ignored):
-                self._touched.update(start.table)
-            self._record(pairs, by_command=True, doubts=_moved_in(start, scanner, pairs), remark=remark)
-            (self._store.path / _OPEN).unlink()
-
-        return finish
+    def _finish(self, start: _Start, *, between: bool = False) -> None:
+        # Asked before the scan, which then sees the last writes of a command that has ended.
+        goes_on = any(running() for running in self.in_background)
+        scanner, self._last_seen = self._scanner, None
+        pairs, remark = _since(start, scanner)
+        if any(path in start.table for path in scanner.ignored - start.ignored):
+            self._touched.update(start.table)
+        ignored = start.ignored | scanner.ignored
+        names = names_of(self._folder, ignored)
+        doubts = dict.fromkeys(pairs, _BETWEEN) if between else _moved_in(start, scanner, pairs)
+        pairs |= _lost(start, scanner, names, self._made)
+        self._record(pairs, by_command=True, between=between, doubts=doubts, remark=remark)
+        if not between:
+            self._made |= names.keys() - start.ignored_names.keys()
+        if goes_on:
+            # From this very scan, so that no moment goes unwatched.
+            ignored = {path for path in ignored if os.path.lexists(self._folder / path)}
+            self._last_seen = self._open(_Start(scanner.table, ignored, scanner.head, time.time_ns(), names))
+        else:
+            (self._store.path / _OPEN).unlink(missing_ok=True)
 
     def _record(
-        self, pairs: dict[str, Pair], *, by_command: bool = False, doubts: Mapping[str, str] = {}, remark: str = ""
+        self,
+        pairs: dict[str, Pair],
+        *,
+        by_command: bool = False,
+        between: bool = False,
+        doubts: Mapping[str, str] = {},
+        remark: str = "",
     ) -> None:
         if pairs or remark:
-            facts = {"turn": self._turn, "folder": str(self._folder), "by_command": by_command}
+            facts = {"turn": self._turn, "folder": str(self._folder), "by_command": by_command, "between": between}
             record(self._store, Event.STEP, pairs, doubts=doubts, remark=remark, **facts)
-            self._touched.update(pairs, *map(parents, pairs))
+            copied = _copied(pairs)
+            self._touched.update(copied, *map(parents, copied))
             self._has_changes = True
 
     @contextmanager
@@ -152,7 +231,9 @@ def settle(store: Store) -> None:
     scanner = Scanner(store, Path(opened["folder"]), days=0)
     entries = {**scanner.base, **opened["news"]}
     scanner.table = {path: (entry[0], entry[1], entry[2]) for path, entry in entries.items() if entry}
-    pairs, remark = _since(_Start(scanner.table, set(opened["ignored"]), opened["head"], 0), scanner)
+    start = _Start(scanner.table, set(opened["ignored"]), opened["head"], 0, opened.get("ignored_names", {}))
+    pairs, remark = _since(start, scanner)
+    pairs |= _lost(start, scanner, names_of(scanner.folder, start.ignored))
     facts = {"turn": opened["turn"], "folder": opened["folder"], "by_command": True}
     record(store, Event.STEP, pairs, doubts=dict.fromkeys(pairs, _KILLED), remark=remark, **facts)
     (store.path / _OPEN).unlink()
@@ -177,6 +258,20 @@ def _since(start: _Start, scanner: Scanner) -> tuple[dict[str, Pair], str]:
         folders &= {parent for path in start.ignored | scanner.ignored for parent in parents(path)}
         folders -= {parent for path in pairs.keys() - folders for parent in parents(path)}
     return {path: pair for path, pair in pairs.items() if path not in folders}, " ".join(remarks)
+
+
+def _lost(start: _Start, scanner: Scanner, names: Names, made: Collection[str] = ()) -> dict[str, Pair]:
+    """The ignored files that have gone, and of which there is no copy."""
+    before = start.ignored_names
+    if before.keys() <= names.keys():
+        return {}
+    gone = deleted(scanner.folder, before, names, {*start.table, *made})
+    return {path: (Version(stat.S_IFDIR if before[path] else stat.S_IFREG, IGNORED), NOTHING) for path in gone}
+
+
+def _copied(pairs: Mapping[str, Pair]) -> list[str]:
+    """An ignored file that was deleted stays out of the snapshots when it comes back."""
+    return [path for path, (before, _) in pairs.items() if not before.is_ignored]
 
 
 def _moved_in(start: _Start, scanner: Scanner, pairs: dict[str, Pair]) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """`snapshots/steps.jsonl`: what each call changed, and each undo. Read in order, it gives what is in effect."""
 
 import json
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -57,11 +58,11 @@ class Change:
 
     @property
     def name(self) -> str:
-        return self.path + "/" * self.is_folder
+        return self.path + "/" * (self.is_folder or self.before.is_ignored_folder)
 
     def as_dict(self) -> dict[str, Any]:
-        can_undo = not self.before.lacks_copy
-        return {"path": self.name, "change": self.kind, "by_command": self.by_command, "can_undo": can_undo}
+        facts = {"path": self.name, "change": self.kind, "by_command": self.by_command}
+        return facts | {"can_undo": not self.before.lacks_copy} | ({"doubt": self.doubt} if self.doubt else {})
 
 
 @dataclass
@@ -72,6 +73,8 @@ class Step:
     doubts: dict[str, str]
     # What no undo takes back: a commit, or a command that was not watched.
     remark: str
+    # No call made it: it came while a command ran in the background.
+    is_between: bool
 
 
 @dataclass
@@ -107,7 +110,8 @@ class Log:
         match Event(record["event"]):
             case Event.STEP:
                 self.folder = record["folder"]
-                self.steps.append(Step(record["turn"], pairs, record["by_command"], record["doubts"], record["remark"]))
+                facts = (record["by_command"], record["doubts"], record["remark"], record.get("between", False))
+                self.steps.append(Step(record["turn"], pairs, *facts))
             case Event.UNDO:
                 undo = Undo(set(record["steps"]), pairs)
                 # One that was cut short is carried on, and it saw the files first.
@@ -139,7 +143,11 @@ class Log:
                     change.spans.append((start, after))
                 change.by_command |= step.by_command
                 change.doubt = step.doubts.get(path, change.doubt)
-        return [found[path] for path in sorted(found) if found[path].spans]
+        return [found[path] for path in sorted(found) if found[path].spans and not self._is_made_again(found[path])]
+
+    def _is_made_again(self, change: Change) -> bool:
+        """As a build's folder is, after a clean."""
+        return change.before.is_ignored_folder and os.path.isdir(f"{self.folder}/{change.path}")
 
     @property
     def last_undo(self) -> Undo | None:
@@ -150,10 +158,18 @@ class Log:
         return [number for number, step in enumerate(self.steps) if step.turn == turn]
 
     def last_turn(self) -> list[int]:
-        """The steps of the latest turn that changed something and has not been undone."""
+        """The steps of the latest turn that changed something and has not been undone.
+
+        Later steps between calls go with it. Taken alone, a server that writes all the time would hide every turn.
+        """
         undone = {number for undo in self.undos if undo.is_done for number in undo.steps}
         turns = dict.fromkeys(step.turn for number, step in enumerate(self.steps) if number not in undone)
-        return next((steps for steps in map(self.of_turn, reversed(turns)) if self.in_effect(steps)), [])
+        found: list[int] = []
+        for steps in map(self.of_turn, reversed(turns)):
+            found += steps if self.in_effect(steps) else []
+            if self.in_effect(number for number in steps if not self.steps[number].is_between):
+                break
+        return sorted(found)
 
 
 def record(store: Store, event: Event, pairs: Mapping[str, Pair], **fields: object) -> None:

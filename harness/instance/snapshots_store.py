@@ -5,6 +5,7 @@ Bytes go in and out through plumbing that is never told a file's name, so no fil
 
 import os
 import shutil
+import stat
 import subprocess
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -21,6 +22,8 @@ FOLDER = "snapshots"
 DAY = 24 * 60 * 60
 # Starts the `blob` of a file that was too large or unreadable. Its size and time follow, to tell when it changes.
 NO_COPY = "~"
+# The `blob` of an ignored file or folder that a command deleted.
+IGNORED = f"{NO_COPY}ignored"
 
 _GONE = "snapshots-removed.txt"
 # Compressing would be most of the wait for a first snapshot.
@@ -54,6 +57,14 @@ class Version(NamedTuple):
     @property
     def lacks_copy(self) -> bool:
         return self.blob.startswith(NO_COPY)
+
+    @property
+    def is_ignored(self) -> bool:
+        return self.blob == IGNORED
+
+    @property
+    def is_ignored_folder(self) -> bool:
+        return self.is_ignored and stat.S_ISDIR(self.mode)
 
 
 NOTHING = Version()

@@ -45,7 +45,8 @@ class Move:
         return not (self.now.blob or self.goal.blob)
 
     def as_dict(self) -> dict[str, Any]:
-        return {"path": self.path + "/" * self.is_folder, "action": self.action, "why": self.why}
+        name = self.path + "/" * (self.is_folder or self.goal.is_ignored_folder)
+        return {"path": name, "action": self.action, "why": self.why}
 
 
 class Choice(StrEnum):
@@ -68,6 +69,8 @@ def plan(store: Store, folder: Path, changes: list[Change], choice: Choice, begu
         is_as_left = change.after in (now, stamp) or (now == NOTHING and path in begun)
         if goal in (now, stamp):
             move.action = Action.NONE
+        elif goal.is_ignored:
+            move.action, move.why = Action.LEAVE, "a command deleted it, and it was ignored, so there is no copy"
         elif goal.lacks_copy or now.lacks_copy:
             move.action, move.why = Action.LEAVE, "it is too large or unreadable, so there is no copy"
         elif move.is_folder or choice == Choice.FORCE:
@@ -99,7 +102,7 @@ def _leave_what_is_blocked(folder: Path, moves: dict[str, Move]) -> None:
                     move.action, move.why = Action.LEAVE, f"it still holds {stays}"
     for path in sorted(moves):
         move = moves[path]
-        is_written = move.goal.mode and move.action != Action.NONE
+        is_written = move.goal.mode and not move.goal.is_ignored and move.action != Action.NONE
         if is_written and (block := next((each for each in parents(path) if not takes_files(each)), None)):
             move.action, move.why = Action.LEAVE, f"{block} is no longer a folder"
 

@@ -1,13 +1,13 @@
 """What an instance changed in its project, and putting it back."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from harness.base.config import Settings
-from harness.base.errors import ConflictError, NotFoundError
+from harness.base.errors import ConflictError, NotFoundError, SoulError
 from harness.base.text import count
 from harness.instance.instance import Instance
 from harness.instance.snapshots import settle
@@ -51,6 +51,10 @@ class Undoing:
         implied = {parent for move in moves for parent in parents(move.path)}
         return [move for move in moves if not move.is_folder or move.path not in implied or move.why]
 
+    @property
+    def written(self) -> list[str]:
+        return [move.path for move in self.moves if self.is_done and move.action in _WRITES]
+
     def having(self, *actions: Action) -> list[Move]:
         return [move for move in self.listed if move.action in actions]
 
@@ -74,6 +78,14 @@ def changes(instance: Instance, settings: Settings, *, last_turn: bool = False) 
         spans = {change.path: change.spans[depth] for change in found if depth < len(change.spans)}
         diffs.append(store.diff({path: span for path, span in spans.items() if not any(v.lacks_copy for v in span)}))
     return Changes(instance.id, worth_listing(found), "".join(diffs), _remarks(log, steps, found), bool(log.last_undo))
+
+
+def has_changes(instance: Instance) -> bool:
+    """Whether an undo would find something. Snapshots that cannot be read are named when they are asked for."""
+    with suppress(SoulError, OSError):
+        log = Log.read(Store(instance))
+        return bool(log.in_effect(_steps(log, last_turn=False)))
+    return False
 
 
 def undo(

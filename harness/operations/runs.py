@@ -91,7 +91,7 @@ def _harvest(soul: Soul, instance: Instance, progress: Progress) -> Harvested:
     try:
         own = harvest(soul, {"model": instance.record.get("model")}, [instance], progress=progress)
         children = harvest_children(instance, progress)
-        return replace(combined([own, *children]), soul=own.soul) if children else own
+        return replace(combined([own, *children]), soul=own.soul, parts=[own, *children]) if children else own
     except SoulError as error:
         notices.warn(f"The notes stay pending, because the harvest failed: {error}")
         return error

@@ -142,7 +142,9 @@ def spawn(soul: Soul, project: Project, task: str, **record: Any) -> Instance:
     return Instance.create(soul.workspace, soul.name, project, task, soul_commit=soul.head(), **record)
 
 
-def latest_instance(selected: Selection, *, resumable: bool = False) -> Instance:
+def latest_instance(
+    selected: Selection, *, resumable: bool = False, fits: Callable[[Instance], bool] = lambda instance: True
+) -> Instance:
     """The run or chat that last worked in this project, of any soul unless one is named. Never a child."""
     workspace, project = selected.workspace, selected.project
     own = [
@@ -154,9 +156,9 @@ def latest_instance(selected: Selection, *, resumable: bool = False) -> Instance
         and each.project
         and each.project.path == project.path
     ]
-    if not own:
-        raise NotFoundError(f"No run or chat has worked in {project.path}.", "Give an id. `soul ls` lists them all.")
-    return max(own, key=lambda each: each.last_worked)
+    if latest := next(filter(fits, sorted(own, key=lambda each: each.last_worked, reverse=True)), None):
+        return latest
+    raise NotFoundError(f"No run or chat has worked in {project.path}.", "Give an id. `soul ls` lists them all.")
 
 
 def list_instances(workspace: Workspace, soul_name: str | None, *, retired: bool) -> list[dict[str, Any]]:

@@ -87,6 +87,7 @@ def test_another_soul_must_be_allowed_gains_no_power_and_keeps_its_gate(the_soul
     refused, empty, _ = answers(server)
     assert "has not allowed" in refused.text and "default, pricing" in refused.text and "empty" in empty.text
     assert not (project / "made").exists() and result.json["refused"] == {"command": 1}
+    assert "Judged 1 note for pricing" in result.err and result.json["harvest"]["soul"] == "default"
     pricing = Soul(workspace, "pricing")
     assert [each.entry.claim for each in proposals(pricing).values()] == [CLAIM]
     assert not list(pricing.entries()) and not list(the_soul.entries()) and not proposals(the_soul)

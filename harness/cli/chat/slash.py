@@ -149,7 +149,9 @@ class Slash:
             say(_NO_CHANGES)
             return
         sitting, settings = self._chat.sit(), self._soul.settings(self._chat.flags)
-        done = changes.undo(sitting.instance, settings, redo=redo, in_chat=True, ask=self._answer_to)
+        with sitting.session.snapshots.undoing() as written:
+            done = changes.undo(sitting.instance, settings, redo=redo, in_chat=True, ask=self._answer_to)
+            written += done.written
         paths = [move.path for move in done.having(Action.RESTORE, Action.REMOVE) if move.path not in done.failed]
         if done.is_done and paths:
             sitting.tell("redo" if redo else "undo", keep_ends("\n".join(paths), _TOLD_OF_AN_UNDO))

@@ -1,5 +1,6 @@
 """The chat's loop: read a line, answer it, and tell what was learned meanwhile."""
 
+import shlex
 import signal
 import sys
 from collections.abc import Mapping
@@ -51,6 +52,7 @@ class Talk:
         continues: bool,
         harvests: bool,
         incognito: bool = False,
+        home: str | None = None,
     ) -> None:
         if continues and incognito:
             raise UsageError("An incognito chat cannot continue one that is kept.", "Leave out one of the two flags.")
@@ -72,7 +74,7 @@ class Talk:
         )
         self._input = TerminalInput(self._offered, self._news) if self.is_interactive else PipedInput()
         self._slash = Slash(self.chat, self._console, self._input.ask, self._switch_to, self._send)
-        self._continues = continues
+        self._continues, self._home = continues, home
 
     def run(self) -> int:
         """Returns the exit code. For piped input it says whether every line went through."""
@@ -87,13 +89,27 @@ class Talk:
                         went_through.add(self._answer(line.strip("\n").rstrip()))
                         self._tell_news()
             finally:
-                self.chat.leave(at_once=self.is_interactive)
+                self._leave()
         if not self.is_interactive:
             self.chat.background.wait()  # Nobody is kept waiting, and a script may count on the result.
         self._tell_news()
         if self.chat.background.is_busy:
-            output.progress("The last reflection goes on in the background. `soul chat --continue` reopens this chat.")
+            output.progress(f"The last reflection goes on in the background. `{self._again()}` reopens this chat.")
         return 0 if self.is_interactive or False not in went_through else 3 if True in went_through else 1
+
+    def _leave(self) -> None:
+        sitting = self.chat.sitting
+        if sitting:
+            sitting.session.snapshots.begin_turn()
+        self.chat.leave(at_once=self.is_interactive)
+        if sitting:  # What its commands in the background have changed, up to their end.
+            show_changed(sitting.session.snapshots.end_turn(), sitting.instance, self._home)
+
+    def _again(self) -> str:
+        soul, folder = self.chat.soul, self.chat.project.path
+        words = ["-s", soul.name] if len(soul.workspace.soul_names()) > 1 else []
+        words += ["--project", folder] if folder != Project.at(".").path else []
+        return shlex.join(["soul", "chat", "--continue", *words, *(["--home", self._home] if self._home else [])])
 
     def _switch_to(self, project: Project) -> None:
         self.chat.enter(project, continues=self._continues, returns=True)
@@ -130,6 +146,8 @@ class Talk:
     def _answer(self, line: str) -> bool:
         """Whatever goes wrong, the chat goes on."""
         try:
+            if self.chat.sitting:
+                show_changed(self.chat.sitting.session.snapshots.between_turns())
             if line.startswith(("//", "!!")):
                 return self._send(line[1:])
             return self._run(line[1:].strip()) if is_shell_line(line) else self._slash.run(line)
@@ -177,9 +195,7 @@ class Talk:
         finally:
             self._view.end_line()
             if self.chat.sitting:
-                show_changed(
-                    self.chat.sitting.session.snapshots.end_turn(), "/diff shows how, and /undo puts them back."
-                )
+                show_changed(self.chat.sitting.session.snapshots.end_turn())
                 _after_tools(self.chat.sitting.session)
         self.replies.append({"status": outcome.status, "answer": outcome.text})
         if outcome.status in _CUT_SHORT:

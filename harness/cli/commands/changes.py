@@ -1,14 +1,18 @@
 """diff and undo."""
 
+from contextlib import suppress
+
 import click
 
 from harness.base.config import Settings
-from harness.base.errors import UsageError
+from harness.base.errors import NotFoundError, UsageError
 from harness.cli.context import Context, command
+from harness.cli.output import progress
 from harness.cli.views import changes
 from harness.cli.views.question import can_ask
 from harness.instance.instance import Instance
 from harness.instance.snapshots_undo import Action, Choice
+from harness.operations.changes import has_changes
 from harness.operations.workspace import latest_instance
 
 
@@ -16,7 +20,9 @@ from harness.operations.workspace import latest_instance
 @click.argument("name", metavar="[ID]", required=False)
 def diff(context: Context, name: str | None) -> None:
     """Show what an instance changed in the project. With no id, this project's latest run or chat."""
-    changes.show_diff(*_chosen(context, name), as_json=context.as_json)
+    found = changes.show_diff(*_chosen(context, name), as_json=context.as_json, home=context.home)
+    if not (name or found.files or found.can_redo):
+        _point_to_earlier(context, "diff")
 
 
 @command("undo")
@@ -34,11 +40,22 @@ def undo(context: Context, name: str | None, yes: bool, keep: bool, force: bool,
     if force and (keep or redo):
         raise UsageError(f"--force does not go with {'--keep' if keep else '--redo'}.", "Leave one out.")
     choice = Choice.FORCE if force else Choice.KEEP if keep else Choice.STOP
-    result = changes.undo(*_chosen(context, name), yes=yes, choice=choice, redo=redo, as_json=context.as_json)
+    instance, settings = _chosen(context, name)
+    result = changes.undo(
+        instance, settings, yes=yes, choice=choice, redo=redo, as_json=context.as_json, home=context.home
+    )
+    if not (name or redo or result.moves or result.can_redo):
+        _point_to_earlier(context, "undo")
     if result.moves and not result.is_done:
         return 1 if result.having(Action.CONFLICT) or can_ask() else 2
     is_short = not keep and any(move.goal.mode or move.now.lacks_copy for move in result.having(Action.LEAVE))
     return 3 if result.failed or is_short else 0
+
+
+def _point_to_earlier(context: Context, verb: str) -> None:
+    with suppress(NotFoundError):
+        earlier = changes.command_for(verb, latest_instance(context, fits=has_changes), context.home)
+        progress(f"For the latest run or chat here that changed something: `{earlier}`")
 
 
 def _chosen(context: Context, name: str | None) -> tuple[Instance, Settings]:

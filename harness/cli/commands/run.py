@@ -15,12 +15,13 @@ from harness.agent.run import RunReport
 from harness.base.config import SETTINGS, Mode
 from harness.base.errors import NotFoundError, SoulError
 from harness.base.files import decode
+from harness.base.project import Project
 from harness.base.text import count
 from harness.cli.context import Context, command
 from harness.cli.failures import INTERRUPTED
 from harness.cli.options import instance_ids, model_option, number_option
 from harness.cli.output import print_json, progress, say, style, warn
-from harness.cli.views.changes import show_changed
+from harness.cli.views.changes import command_for, show_changed
 from harness.cli.views.harvest import show_report, show_waiting
 from harness.cli.views.live import LiveView, handling_stops
 from harness.cli.views.question import ask_at_terminal, can_ask
@@ -43,6 +44,15 @@ _ENDINGS = {
     RunStatus.REFUSED: (1, "The model declined to go on."),
     RunStatus.FAILED: (1, "The run failed, and its work so far is kept."),
     RunStatus.INTERRUPTED: (INTERRUPTED, "Interrupted. Nothing was lost."),
+}
+# The flags that a suggested command has to give again.
+_REPEATED = {
+    "allow": "--allow",
+    "deny": "--deny",
+    "model": "--model",
+    "reasoning_effort": "--effort",
+    "max_turns": "--max-turns",
+    "max_tokens": "--max-tokens",
 }
 mode_option = click.option(
     "--mode",
@@ -136,7 +146,13 @@ def chat(context: Context, continues: bool, no_harvest: bool, incognito: bool, *
         keeping_lookout(context.soul.workspace, context.soul.name),
     ):
         talk = Talk(
-            context.soul, context.project, flags, continues=continues, harvests=not no_harvest, incognito=incognito
+            context.soul,
+            context.project,
+            flags,
+            continues=continues,
+            harvests=not no_harvest,
+            incognito=incognito,
+            home=context.home,
         )
         code = talk.run()
     if context.as_json:
@@ -160,7 +176,7 @@ def _work(
         context.soul, instance, model, message, watching=_watch(view), harvests=harvests, progress=progress, **options
     )
     harvest, harvest_code = _show_harvest(context, instance, harvested)
-    _last_lines(report, mode, flags, harvested)
+    _last_lines(context, report, mode, flags | {"no_harvest": not harvests}, harvested)
     if context.as_json:
         print_json(report.as_dict() | {"harvest": harvest, "total_usage": _whole_usage(report, harvested).as_dict()})
     return harvest_code or _ENDINGS[report.status][0]
@@ -181,7 +197,7 @@ def _launch(context: Context, spec: str, task: str, flags: dict[str, Any], harve
         context, spec, task, flags, progress, interactive=interactive, capture=context.as_json, harvests=harvests
     )
     harvest, _ = _show_harvest(context, instance, harvested)
-    progress(f"{runtime} exited with {code}. {_captured(instance, harvested=harvests)}")
+    progress(f"{runtime} exited with {code}. {_captured(context, instance, harvested=harvests)}")
     if context.as_json:
         facts = {"instance": instance.id, "path": str(instance.path), "status": instance.status, "answer": answer}
         print_json(facts | {"runtime": runtime, "exit_code": code, "soul_changes": changes, "harvest": harvest})
@@ -194,31 +210,54 @@ def _show_harvest(context: Context, instance: Instance, harvested: runs.Harveste
         return {"error": harvested.message, "hint": harvested.hint}, 3
     if not isinstance(harvested, Report):
         return None, INTERRUPTED if harvested else 0
-    show_report(harvested, quiet=context.as_json or harvested.is_idle, err=True)
+    for part in harvested.parts or [harvested]:
+        show_report(part, quiet=context.as_json or part.is_idle, err=True)
     show_waiting(context.soul, context.project, err=True)
     for name in sorted({child.soul for child in descendants(instance)} - {instance.soul}):
-        progress(f"A child worked for {name}. `soul review -s {name}` shows what it has learned.")
+        progress(f"A child worked for {name}. `{_of_soul(context, 'review', name)}` shows what it has learned.")
     return harvested.as_dict(), 3 if harvested.exit_code else 0
 
 
-def _captured(instance: Instance, *, harvested: bool) -> str:
+def _of_soul(context: Context, verb: str, name: str) -> str:
+    words = ["-s", name] if len(context.workspace.soul_names()) > 1 else []
+    return shlex.join(["soul", verb, *words, *(["--home", context.home] if context.home else [])])
+
+
+def _again(context: Context, instance: Instance, flags: dict[str, Any]) -> str:
+    """The command that goes on as this run began, but for its mode."""
+    words = [command_for("resume", instance, context.home)]
+    if instance.is_incognito:
+        words = [_of_soul(context, "run", instance.soul), "--incognito TASK"]
+        words += ["--project", shlex.quote(context.project.path)] * (context.project.path != Project.at(".").path)
+    for name, option in _REPEATED.items():
+        values = flags[name] if isinstance(flags[name], tuple) else [flags[name]]
+        words += [f"{option} {shlex.quote(str(value))}" for value in values if value is not None]
+    return " ".join(words + ["--no-harvest"] * flags["no_harvest"])
+
+
+def _captured(context: Context, instance: Instance, *, harvested: bool) -> str:
     notes = sum(len(note_files(each)) for each in (instance, *descendants(instance)))
-    return f"{count(notes, 'note')} captured." + (" `soul harvest` judges them." if notes and not harvested else "")
+    hint = f" `{_of_soul(context, 'harvest', instance.soul)}` judges them." if notes and not harvested else ""
+    return f"{count(notes, 'note')} captured.{hint}"
 
 
 def _whole_usage(report: RunReport, harvested: runs.Harvested) -> Usage:
     return report.usage + harvested.usage if isinstance(harvested, Report) else report.usage
 
 
-def _last_lines(report: RunReport, mode: str, flags: dict[str, Any], harvested: runs.Harvested) -> None:
+def _last_lines(
+    context: Context, report: RunReport, mode: str, flags: dict[str, Any], harvested: runs.Harvested
+) -> None:
     instance, whole = report.instance, _whole_usage(report, harvested)
     judged = harvested.tokens if isinstance(harvested, Report) else 0
     share = f", of which the harvest took {judged:,} tokens" if judged else ""
     kept = (
-        "Incognito, so nothing was kept." if instance.is_incognito else _captured(instance, harvested=bool(harvested))
+        "Incognito, so nothing was kept."
+        if instance.is_incognito
+        else _captured(context, instance, harvested=bool(harvested))
     )
     progress(f"Run usage: {whole}{share}. {kept}")
-    show_changed(report.changed)
+    show_changed(report.changed, instance, context.home)
     if report.soul_changes:
         shown = [f"  {path}" for path in report.soul_changes[:20]]
         more = [f"  and {len(report.soul_changes) - 20} more"] if len(report.soul_changes) > 20 else []
@@ -227,10 +266,10 @@ def _last_lines(report: RunReport, mode: str, flags: dict[str, Any], harvested: 
         warn("\n".join([heading, *shown, *more, advice]))
     if report.error:
         say(f"error: {report.error}", err=True)
-    given = [f"--{name} {shlex.quote(each)}" for name in ("allow", "deny") for each in flags[name] or ()]
-    again = " ".join(["soul run --incognito TASK" if instance.is_incognito else f"soul resume {instance.id}", *given])
+    again = _again(context, instance, flags)
+    same_mode = f" --mode {mode}" if flags["mode"] or mode != Mode.ASK else ""
     if ending := _ENDINGS[report.status][1]:
-        say(ending, "To go on:", again + ("" if mode == Mode.ASK else f" --mode {mode}"), err=True)
+        say(ending, "To go on:", again + same_mode, err=True)
     for rule, times in report.denied.items():
         say(style(f"The deny rule `{rule}` refused {count(times, 'call')}.", "yellow"), err=True)
     if report.mode_needed:
@@ -239,5 +278,6 @@ def _last_lines(report: RunReport, mode: str, flags: dict[str, Any], harvested: 
         flag = f"--mode {report.mode_needed}"
         if report.rules_needed:
             edits = f"--mode {Mode.EDIT} " if mode == Mode.EDIT or "edit" in report.refused else ""
+            edits = edits or (f"--mode {mode} " if flags["mode"] == Mode.ASK else "")
             flag = f"{edits}{allow_flags(report.rules_needed)}  # or, for everything, {flag}"
         say(style(f"Refused {what}: {why}.", "yellow"), f"To allow: {again} {flag}", err=True)

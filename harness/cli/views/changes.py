@@ -1,5 +1,6 @@
 """What an instance changed, and the questions of an undo. Commands and chats share these."""
 
+import shlex
 import stat
 import sys
 from collections.abc import Callable, Sequence
@@ -13,35 +14,48 @@ from harness.instance.instance import Instance
 from harness.instance.snapshots_log import Change, Kind
 from harness.instance.snapshots_undo import Action, Choice
 from harness.operations import changes
-from harness.operations.changes import Undoing
+from harness.operations.changes import Changes, Undoing
 
 _COLOURS = {Kind.ADDED: "green", Kind.MODIFIED: "yellow", Kind.DELETED: "red"}
 _ACTION_COLOURS = {Action.RESTORE: "green", Action.REMOVE: "red"}
 _MOST_LISTED = 20
 
 
-def show_changed(files: Sequence[Change], hint: str = "`soul diff` shows how, and `soul undo` puts them back.") -> None:
-    """The list that ends a run or a turn, on stderr. Nothing where nothing changed."""
+def command_for(verb: str, instance: Instance, home: str | None) -> str:
+    """With its id, since the latest instance in the person's folder may be another. `home` is their --home."""
+    return shlex.join(["soul", verb, instance.id, *(["--home", home] if home else [])])
+
+
+def show_changed(files: Sequence[Change], instance: Instance | None = None, home: str | None = None) -> None:
+    """The list that ends a run, or with no instance a chat's turn, on stderr. Nothing where nothing changed."""
     if not files:
         return
     say(style(f"Changed {count(len(files), 'file')}:", bold=True), err=True)
-    _list(files[:_MOST_LISTED], err=True)
+    # What cannot be put back must not be among those that are only counted.
+    _list(sorted(files, key=lambda change: not change.before.lacks_copy)[:_MOST_LISTED], err=True)
     if len(files) > _MOST_LISTED:
         say(f"  and {len(files) - _MOST_LISTED:,} more", err=True)
-    output.progress(hint)
+    diff, undo = (f"`{command_for(verb, instance, home)}`" if instance else f"/{verb}" for verb in ("diff", "undo"))
+    lost = sum(change.before.lacks_copy for change in files)
+    if lost == len(files):
+        output.progress(f"{undo} cannot put {'it' if lost == 1 else 'them'} back.")
+    else:
+        output.progress(f"{diff} shows how, and {undo} puts {'back those with a copy' if lost else 'them back'}.")
 
 
-def show_diff(instance: Instance, settings: Settings, *, last_turn: bool = False, as_json: bool = False) -> None:
+def show_diff(
+    instance: Instance, settings: Settings, *, last_turn: bool = False, as_json: bool = False, home: str | None = None
+) -> Changes:
     found = changes.changes(instance, settings, last_turn=last_turn)
     if as_json:
         print_json(found.as_dict())
-        return
+        return found
     if found.files:
         say(style(f"{instance.id} changed {count(len(found.files), 'file')}:", bold=True))
         _list(found.files, err=False)
         say()
     else:
-        say(_nothing(instance, found.can_redo))
+        say(_nothing(instance, found.can_redo, f"{command_for('undo', instance, home)} --redo"))
     is_header = False
     for line in found.diff.split("\n")[:-1]:
         is_header = line.startswith("diff --git") or (is_header and not line.startswith("@@"))
@@ -49,6 +63,7 @@ def show_diff(instance: Instance, settings: Settings, *, last_turn: bool = False
         say(style(line, None if is_dim else output.DIFF_COLOURS.get(line[:1]), dim=is_dim))
     for remark in found.remarks:
         output.progress(remark)
+    return found
 
 
 def undo(
@@ -61,10 +76,11 @@ def undo(
     in_chat: bool = False,
     as_json: bool = False,
     ask: Callable[[str], str | None] | None = None,
+    home: str | None = None,
 ) -> Undoing:
     """Shows the plan, asks, and says what came of it. A chat's undo is of its last turn that changed something."""
     read = ask or (_read_answer if can_ask() else None)
-    command = "/undo redo" if in_chat else f"soul undo {instance.id} --redo"
+    command = "/undo redo" if in_chat else f"{command_for('undo', instance, home)} --redo"
 
     def answer(question: str) -> str:
         return ((read and read(question)) or "").strip().lower()
@@ -123,8 +139,12 @@ def _show_plan(plan: Undoing, redo: bool, *, err: bool) -> None:
 def _list(files: Sequence[Change], *, err: bool) -> None:
     for change in files:
         before, after, detail = change.before, change.after, ""
-        if before.lacks_copy:
+        if before.is_ignored:
+            detail = " (ignored: there is no copy)"
+        elif before.lacks_copy:
             detail = " (too large or unreadable: there is no copy)"
+        elif change.doubt:
+            detail = f" ({change.doubt})"
         elif before.mode != after.mode and before.mode and after.mode:
             detail = f" ({stat.filemode(before.mode)} to {stat.filemode(after.mode)})"
         say(" ", style(change.kind.ljust(8), _COLOURS[change.kind]), _name(change.name) + detail, err=err)
@@ -135,12 +155,10 @@ def _name(path: str) -> str:
     return printable(path.replace("\n", "\\n"))
 
 
-def _nothing(instance: Instance, can_redo: bool, command: str = "") -> str:
+def _nothing(instance: Instance, can_redo: bool, command: str) -> str:
     if not can_redo:
         return f"No changes are recorded for {instance.id}."
-    return (
-        f"The changes of {instance.id} are undone. `{command or f'soul undo {instance.id} --redo'}` brings them back."
-    )
+    return f"The changes of {instance.id} are undone. `{command}` brings them back."
 
 
 def _read_answer(question: str) -> str:

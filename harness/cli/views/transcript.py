@@ -1,5 +1,6 @@
 """An instance as a person reads it: who said what, each call on a line, and the ends of what the calls returned."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,6 +16,8 @@ _SPEAKERS = {"user": ("You", "green"), "assistant": ("Agent", "cyan")}
 # `!command` and `@file`, which are recorded as the harness's.
 _BROUGHT = ("command", "file")
 _LINES_AT_EACH_END = 3
+# It tells a model who is speaking, which the label does here.
+_WRAPPING = re.compile(r"\A<harness>\s*(?:This is from the harness, not the user\.)?|</harness>\s*\Z")
 
 
 def show_instance(instance: Instance, *, as_json: bool, in_full: bool) -> None:
@@ -72,8 +75,9 @@ def _abridged(message: dict[str, Any], text: str) -> Iterator[str]:
     if message.get("about") in _BROUGHT:
         text = "[asked by you] " + text.partition("\n\n")[2].removesuffix("</harness>")
     elif message.get("role") != "tool":
-        label = "summary" if "summary" in message else message.get("about") or "harness"
-        yield one_line(f"[{label}] {message.get('summary') or text}"[: 4 * room], room)
+        label = "summary" if "summary" in message else "to the agent"
+        words = _WRAPPING.sub("", str(message.get("summary") or text))
+        yield one_line(f"[{label}] {words}"[: 4 * room], room)
         return
     lines = text.partition(HINT_MARK)[0].strip("\n").split("\n")
     if (hidden := len(lines) - 2 * _LINES_AT_EACH_END) > 1:
