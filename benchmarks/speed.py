@@ -7,10 +7,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import commands, decisions, harvests, peers, real_searches, snapshots, tending, year
+from benchmarks import commands, decisions, harvests, peers, real_harvests, real_searches, snapshots, tending, year
 from benchmarks.measuring import isolate
 
 PARTS = (
+    "harvests",
     "searches",
     "large",
     "year",
@@ -42,6 +43,7 @@ def main() -> int:
         folder = Path(scratch)
         isolate(folder)
         parts = {
+            "harvests": real_harvests.keyless(folder),
             "searches": real_searches.small_soul(folder, options.runs),
             "large": real_searches.large_soul(folder, options.runs),
             "year": year.costs(folder),
