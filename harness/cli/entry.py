@@ -8,6 +8,8 @@ import sys
 def main() -> None:
     # Importing makes many objects and no garbage, and nothing needs collecting on the way out.
     gc.set_threshold(50_000)
+    # A thread that runs the embedding model needs the interpreter for a moment after each text, and would wait 5 ms.
+    sys.setswitchinterval(0.0005)
     arguments = sys.argv[1:]
     code = None if "_SOUL_COMPLETE" in os.environ else _answer_quickly(arguments)
     if code is None:

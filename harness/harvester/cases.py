@@ -179,6 +179,7 @@ class Neighbourhood:
         self.links = Links(soul, screen.borrowed)
         # The same entries and held notes are near one note after another.
         self._parsed = lru_cache(_MOST_REMEMBERED)(parse_entry)
+        self._shown_entry = lru_cache(_MOST_REMEMBERED)(self.entry)
         self._redacted = lru_cache(2 * _MOST_REMEMBERED)(redact)
         self._recurrence = _Recurrence(soul)
         self.rejections = {rejection.id: rejection for rejection in rejections(soul)}
@@ -199,6 +200,7 @@ class Neighbourhood:
 
     def refresh(self) -> None:
         self.index.refresh()
+        self._shown_entry.cache_clear()
         # No note may amend a tending.
         waiting = proposals(self.soul).items()
         known = self.proposals
@@ -222,7 +224,7 @@ class Neighbourhood:
     def attach(self, item: Screened) -> Screened:
         case = item.case
         paths = [hit.path for hit in self.index.neighbours(case.text, case.project, _ENTRIES)]
-        entries = (self.entry(path) for path in dict.fromkeys(filter(None, [case.about, *paths])))
+        entries = map(self._shown_entry, dict.fromkeys(filter(None, [case.about, *paths])))
         found = [
             *(self._of_entry(entry.path, entry, item) for entry in entries if entry and entry.active),
             *self._near_linked(item),

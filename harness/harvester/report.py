@@ -63,8 +63,6 @@ class Report:
     errors: list[str] = field(default_factory=list)
     # True where an error was a fault, and not merely work put off, as at the token cap.
     failed: bool = False
-    # Where this is the sum of a run's harvest and its children's: the report of each soul.
-    parts: list["Report"] = field(default_factory=list)
 
     def fail(self, error: object, *, fault: bool = True) -> None:
         self.failed |= fault
@@ -86,7 +84,7 @@ class Report:
         return 1 if self.failed and not self.verdicts else 3
 
     def as_dict(self) -> dict[str, Any]:
-        return {key: value for key, value in asdict(self).items() if key not in ("failed", "parts")}
+        return {key: value for key, value in asdict(self).items() if key != "failed"}
 
 
 def tokens_of(usage: Usage) -> int:

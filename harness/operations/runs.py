@@ -26,7 +26,19 @@ from harness.soul.soul import Soul
 _WORTH_HARVESTING = (RunStatus.DONE, RunStatus.TURN_LIMIT, RunStatus.TOKEN_LIMIT, RunStatus.TRUNCATED, RunStatus.STUCK)
 
 # How the harvest after a run ended, or None where there was none. A failure is not raised: the run's answer stands.
-Harvested = Report | SoulError | KeyboardInterrupt | None
+
+
+class Harvests(NamedTuple):
+    """The report of the run's soul, then one for each other soul that a child worked for."""
+
+    reports: list[Report]
+
+    @property
+    def total(self) -> Report:
+        return replace(combined(self.reports), soul=self.reports[0].soul)
+
+
+Harvested = Harvests | SoulError | KeyboardInterrupt | None
 
 
 def start(selected: Selection, task: str, flags: Flags, *, incognito: bool = False) -> tuple[Instance, Model]:
@@ -90,8 +102,7 @@ def _harvest(soul: Soul, instance: Instance, progress: Progress) -> Harvested:
     instance = Instance(instance.workspace, instance.id)  # Another process may have written its record.
     try:
         own = harvest(soul, {"model": instance.record.get("model")}, [instance], progress=progress)
-        children = harvest_children(instance, progress)
-        return replace(combined([own, *children]), soul=own.soul, parts=[own, *children]) if children else own
+        return Harvests([own, *harvest_children(instance, progress)])
     except SoulError as error:
         notices.warn(f"The notes stay pending, because the harvest failed: {error}")
         return error

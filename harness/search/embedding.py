@@ -61,55 +61,67 @@ class Embedder:
         """The same on several cores, for many texts that it has not seen."""
         import numpy as np
 
-        rows = list(self._workers().map(self._vector, (text[:_MAX_CHARACTERS] for text in texts)))
-        return np.array(rows, dtype=np.float32).reshape(len(rows), DIMENSIONS)
+        texts = [text[:_MAX_CHARACTERS] for text in texts]
+        work = [(text, self._workers().submit(self._vector, text)) for text in texts]
+        # The workers may have a queue of expected texts, so this thread works towards them from the other end.
+        rows = [self._vector(text) if job.cancel() else job.result() for text, job in reversed(work)]
+        return np.array(rows[::-1], dtype=np.float32).reshape(len(rows), DIMENSIONS)
 
-    def expect(self, texts: Iterable[str]) -> None:
-        """Starts on texts that will soon be asked for, as many as can be kept. The model needs no interpreter lock."""
+    def expect(self, texts: Iterable[str], *, pieces: bool = True) -> None:
+        """Starts on texts that will soon be asked for, as many as can be kept. The model needs no interpreter lock.
+
+        Without `pieces` only `embed` will ask, and next to nothing has to be kept.
+        """
         room = _CACHED_PIECES // 3
         for text in texts:
-            reading = self._reading(text)
+            reading = self._reading(text, pieces)
             if reading.states is None:
                 self._workers().submit(reading.get)
-                if (room := room - len(reading.ids)) < 0:
+                if (room := room - reading.size) < 0:
                     return
 
     def token_vectors(self, text: str) -> Vectors:
         """One row a word piece, in context and not normalised, between the opening and closing markers."""
-        return self._reading(text).get()
+        return self._reading(text, pieces=True).get()
 
-    def _reading(self, text: str) -> _Reading:
+    def _reading(self, text: str, pieces: bool | None) -> _Reading:
+        """With None, any that is there will do, and a new one keeps its pieces."""
         ids = tuple(self._token_ids(text[:_MAX_CHARACTERS].encode(errors="replace").decode()))
         if len(ids) > _MAX_TOKENS:
             ids = (*ids[: _MAX_TOKENS - 1], ids[-1])
         with self._lock:
-            known = self._readings.pop(ids, None)
-            self._pieces += 0 if known else len(ids)
-            reading = self._readings[ids] = known or _Reading(self._session, ids)
+            reading = self._readings.pop(ids, None)
+            self._pieces -= reading.size if reading else 0
+            if not reading or (pieces and not reading.keeps_pieces):
+                reading = _Reading(self._session, ids, keeps_pieces=pieces is not False)
+            self._readings[ids] = reading
+            self._pieces += reading.size
             while self._pieces > _CACHED_PIECES:
-                self._pieces -= len(self._readings.pop(next(iter(self._readings))).ids)
+                self._pieces -= self._readings.pop(next(iter(self._readings))).size
         return reading
 
     def _workers(self) -> Executor:
         from concurrent.futures import ThreadPoolExecutor
 
         with self._lock:
-            self._pool = self._pool or ThreadPoolExecutor(min(3, os.cpu_count() or 1))
+            # One core is the caller's.
+            self._pool = self._pool or ThreadPoolExecutor(min(3, max(1, (os.cpu_count() or 1) - 1)))
             return self._pool
 
     def _compute_vector(self, text: str) -> Vectors:
-        mean = self.token_vectors(text).mean(axis=0)
+        mean = self._reading(text, pieces=None).get().mean(axis=0)
         unit: Vectors = mean / max(float(mean @ mean) ** 0.5, 1e-9)
         return unit
 
 
 class _Reading:
-    """One run of the model, made by whichever thread asks first."""
+    """One run of the model, made by whichever thread asks first. Its pieces, or one row with their mean."""
 
-    def __init__(self, session: Any, ids: tuple[int, ...]) -> None:
+    def __init__(self, session: Any, ids: tuple[int, ...], *, keeps_pieces: bool) -> None:
         import numpy as np
 
-        self.ids = ids
+        self.keeps_pieces = keeps_pieces
+        self.size = len(ids) if keeps_pieces else 2
         self.states: Vectors | None = None
         self._session = session
         self._lock = threading.Lock()
@@ -119,7 +131,8 @@ class _Reading:
     def get(self) -> Vectors:
         with self._lock:
             if self.states is None:
-                self.states = self._session.run(None, self._inputs)[0][0]
+                states = self._session.run(None, self._inputs)[0][0]
+                self.states = states if self.keeps_pieces else states.mean(axis=0, keepdims=True)
                 self.states.flags.writeable = False
             return self.states
 
@@ -245,8 +258,8 @@ def _download_files() -> list[str]:
 
 def _runtime() -> Any:
     switch_telemetry_off()
-    # Or the threads of numpy's matrix library spin after each product, on the cores that the model needs.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    # Or numpy's matrix library starts threads of its own, which wait and spin on the cores that the model needs.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     import onnxruntime
 
     # For a program of which we are a part, and which imported it before us.

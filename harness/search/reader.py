@@ -83,6 +83,7 @@ class Reader:
         self.database = database
         self._sql = database.sql
         self._own: dict[Project | None, list[str]] = {}
+        self._holders: dict[str, int] = {}
         self._wordings: dict[Project | None, dict[str, str]] = {}
 
     def use(self, action: "Callable[[Reader], T]") -> T:
@@ -134,7 +135,10 @@ class Reader:
 
     def holders(self, terms: list[str]) -> dict[str, int]:
         """How many entries hold each term, for those that any does."""
-        return dict(self._sql.execute(f"SELECT term, doc FROM vocabulary WHERE term IN {_EACH}", (json.dumps(terms),)))
+        query = f"SELECT term, doc FROM vocabulary WHERE term IN {_EACH}"
+        # Counting a common term reads all its mentions, and a harvest asks for the same ones note after note.
+        self._holders.update(self._sql.execute(query, (json.dumps(list(set(terms) - self._holders.keys())),)))
+        return {term: self._holders[term] for term in sorted(self._holders.keys() & terms)}
 
     def listed(
         self, project: Project | None, condition: str, *parameters: object, with_manual: bool = False

@@ -43,6 +43,18 @@ def test_the_model_reads_a_text_once_and_keeps_only_so_much(with_vectors, monkey
     assert session.run.call_count == len(texts) + 1
 
 
+def test_a_text_expected_without_its_pieces_has_the_same_vector(with_vectors):
+    embedder = load_embedder()
+    if embedder is None:
+        pytest.skip(unavailable_reason())
+    text = "The ledger refuses an entry dated in a closed period."
+    embedder.expect([text], pieces=False)
+    vector = embedder.embed([text])[0]
+    pieces = embedder.token_vectors(text)
+    mean = pieces.mean(axis=0)
+    assert len(pieces) > 10 and vector == pytest.approx(mean / (mean @ mean) ** 0.5, abs=1e-6)
+
+
 def test_with_no_model_it_says_why(with_vectors, tmp_path):
     pytest.importorskip("huggingface_hub")
     script = (

@@ -6,9 +6,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from harness.base.project import Project
 from harness.cli.quick.recall import try_recall
 from harness.search.embedding import load_embedder
 from harness.search.index import SMALL_BACKLOG, Index, _threads, embed_in_background
+from harness.search.quick import search_if_fresh
 from harness.search.similarity import Pool, content_words
 from tests.support.cli import soul, soul_process
 from tests.support.entries import write_lesson, write_skill
@@ -115,17 +117,22 @@ def test_a_file_that_cannot_be_used_is_named_and_stops_nothing(stocked):
     assert "binary.md" in result.err and "merge.md" in result.err
 
 
-def test_the_quick_path_answers_as_the_full_one_or_not_at_all(stocked, capsys):
+def test_the_quick_path_answers_as_the_full_one_or_not_at_all(stocked, project, capsys):
+    def quickly():
+        return search_if_fresh(stocked.workspace, stocked.name, "proxy", Project.at(project), 2)
+
     arguments = ["recall", "proxy", "--lexical", "--json", "-k", "2"]
-    assert try_recall(arguments) is None
+    assert quickly() is None
     for _ in range(100):  # Files that are milliseconds old are not yet vouched for.
         full = soul(*arguments).out
-        if try_recall(arguments) == 0:
+        if quickly():
             break
-    assert capsys.readouterr().out == full
+    assert [hit.path for hit in quickly()] == ["knowledge/lessons/proxy.md"]
+    assert try_recall(arguments) == 0 and capsys.readouterr().out == full
     assert try_recall([*arguments, "--help"]) is None
     write_lesson(stocked, "more", "Another proxy lesson.")
-    assert try_recall(arguments) is None
+    assert quickly() is None
+    assert try_recall(arguments) == 0 and "more.md" in capsys.readouterr().out
 
 
 def test_reindex_counts_concepts_and_skills(stocked):

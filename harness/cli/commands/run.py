@@ -25,7 +25,6 @@ from harness.cli.views.changes import command_for, show_changed
 from harness.cli.views.harvest import show_report, show_waiting
 from harness.cli.views.live import LiveView, handling_stops
 from harness.cli.views.question import ask_at_terminal, can_ask
-from harness.harvester.report import Report
 from harness.instance.instance import Instance
 from harness.instance.notes import note_files
 from harness.instance.witnesses import descendants
@@ -208,14 +207,14 @@ def _show_harvest(context: Context, instance: Instance, harvested: runs.Harveste
     """Returns its JSON and what it makes of the exit code. It is shown on stderr, so that stdout stays the answer."""
     if isinstance(harvested, SoulError):
         return {"error": harvested.message, "hint": harvested.hint}, 3
-    if not isinstance(harvested, Report):
+    if not isinstance(harvested, runs.Harvests):
         return None, INTERRUPTED if harvested else 0
-    for part in harvested.parts or [harvested]:
+    for part in harvested.reports:
         show_report(part, quiet=context.as_json or part.is_idle, err=True)
     show_waiting(context.soul, context.project, err=True)
     for name in sorted({child.soul for child in descendants(instance)} - {instance.soul}):
         progress(f"A child worked for {name}. `{_of_soul(context, 'review', name)}` shows what it has learned.")
-    return harvested.as_dict(), 3 if harvested.exit_code else 0
+    return harvested.total.as_dict(), 3 if harvested.total.exit_code else 0
 
 
 def _of_soul(context: Context, verb: str, name: str) -> str:
@@ -242,14 +241,14 @@ def _captured(context: Context, instance: Instance, *, harvested: bool) -> str:
 
 
 def _whole_usage(report: RunReport, harvested: runs.Harvested) -> Usage:
-    return report.usage + harvested.usage if isinstance(harvested, Report) else report.usage
+    return report.usage + harvested.total.usage if isinstance(harvested, runs.Harvests) else report.usage
 
 
 def _last_lines(
     context: Context, report: RunReport, mode: str, flags: dict[str, Any], harvested: runs.Harvested
 ) -> None:
     instance, whole = report.instance, _whole_usage(report, harvested)
-    judged = harvested.tokens if isinstance(harvested, Report) else 0
+    judged = harvested.total.tokens if isinstance(harvested, runs.Harvests) else 0
     share = f", of which the harvest took {judged:,} tokens" if judged else ""
     kept = (
         "Incognito, so nothing was kept."

@@ -28,8 +28,14 @@ WEIGHTS = Path(__file__).with_name("weights")
 WEIGHT_UNIT = 100  # weights are stored as whole hundredths
 
 
+# For lists of phrases, the pattern that is several times quicker on a text in lower case.
+_LOWER_CASE: dict[re.Pattern[str], re.Pattern[str]] = {}
+
+
 def _any_of(phrases: str) -> re.Pattern[str]:
-    return re.compile(rf"(?<!\w)(?:{' '.join(phrases.split()).replace('| ', '|')})(?!\w)", re.I)
+    cue = re.compile(rf"\b(?:{' '.join(phrases.split()).replace('| ', '|')})(?!\w)", re.I)
+    _LOWER_CASE[cue] = re.compile(cue.pattern)
+    return cue
 
 
 HEDGE = _any_of(
@@ -152,8 +158,9 @@ def text_features(text: str) -> Features:
     grams |= {f"b:{a} {b}" for a, b in pairwise(tokens)} | {f"s:{a} {b}" for a, b in pairwise(shapes)}
     grams |= {f"s:{' '.join(shapes[i : i + 3])}" for i in range(len(shapes) - 2)}
     features = dict.fromkeys(grams, 3 / math.sqrt(len(grams)))
+    lowered = text.lower()
     for name, cue in CUES.items():
-        if count := len(cue.findall(text)):
+        if count := len(_LOWER_CASE[cue].findall(lowered) if cue in _LOWER_CASE else cue.findall(text)):
             features[f"c:{name}"] = 0.5 * math.log1p(min(count, 5))
     return features | _form_features(text, shapes)
 

@@ -65,7 +65,7 @@ class EmbeddedJudge:
 
 def _weighed(cases: Sequence[Case], models: Models) -> Iterator[tuple[Case, str, Drafting]]:
     """Each claim. The embedder is told what it will have to read, and does so on other cores meanwhile."""
-    expect = models.embedder.expect if models.embedder else lambda texts: None
+    expect = models.embedder.expect if models.embedder else lambda texts, pieces=True: None
     claimed = (case.text.partition(QUOTE_MARK)[0] if case.origin == "reflector" else case.text for case in cases)
     notes = list(map(without_heading, claimed))
     expect(text for _, text in notes)
@@ -75,7 +75,7 @@ def _weighed(cases: Sequence[Case], models: Models) -> Iterator[tuple[Case, str,
         for part in parts:
             drafting = Drafting(part, case, models, heading if len(parts) == 1 else "")
             if drafting.has_story and _needs_wording(drafting, part, case.neighbours):
-                expect(clauses_weighed(part))
+                expect(clauses_weighed(part), pieces=False)
             yield case, part, drafting
 
 
