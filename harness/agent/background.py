@@ -8,6 +8,9 @@ from pathlib import Path
 from harness.agent.processes import Output, ask_to_end, output_of, started
 from harness.base.files import KIB
 
+# Goes before a command. Whatever outlives the shell is killed, so the shell stays while its children tidy up.
+PATIENT = "trap 'wait; exit 143' TERM; "
+
 _KEPT_AT_EACH_END = 256 * KIB
 _SECONDS_TO_TIDY_UP = 3
 

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.agent.background import BackgroundCommand
+from harness.agent.background import PATIENT, BackgroundCommand
 from harness.agent.permissions import Permissions
 from harness.agent.processes import run_process, undecorated
 from harness.agent.sandbox import Sandbox
@@ -82,7 +82,8 @@ class CommandTools:
     def _start(self, command: str) -> str:
         id = self._last_id = self._last_id + 1
         with self.watching(None):
-            job = BackgroundCommand(command, self.sandbox.prepare(command), self.project, self.sandbox.environment())
+            arguments = self.sandbox.prepare(PATIENT + command)
+            job = BackgroundCommand(command, arguments, self.project, self.sandbox.environment())
             self._background[id] = job
             try:
                 job.wait(_SECONDS_TO_START)

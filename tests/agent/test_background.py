@@ -16,10 +16,10 @@ from tests.support.terminal import Terminal
 
 # It holds a lock for as long as it lives, which can be seen from outside a sandbox.
 SERVER = """
-import fcntl, pathlib, signal, socket, sys
+import fcntl, pathlib, signal, socket, sys, time
 lock = open("lock", "w")
 fcntl.flock(lock, fcntl.LOCK_SH)
-signal.signal(signal.SIGTERM, lambda *_: sys.exit("tidied up"))
+signal.signal(signal.SIGTERM, lambda *_: time.sleep(0.3) or sys.exit("tidied up"))
 server = socket.create_server(("127.0.0.1", 0))
 pathlib.Path("port").write_text(str(server.getsockname()[1]))
 print("listening", flush=True)
