@@ -31,8 +31,9 @@ _PACKAGES = ("numpy", "onnxruntime", "tokenizers", "huggingface_hub")
 _MAX_TOKENS = 256
 _MAX_CHARACTERS = 4000
 _CACHED_TEXTS = 2048
-_CACHED_PIECES = 15_000  # 23 MB
+_CACHED_PIECES = 12_000  # 18 MB
 PROBE_SECONDS = 3
+_MATRIX_THREADS = "OPENBLAS_NUM_THREADS"
 _NOT_DOWNLOADED = f"the model {MODEL} has not been downloaded yet"
 
 
@@ -259,9 +260,13 @@ def _download_files() -> list[str]:
 def _runtime() -> Any:
     switch_telemetry_off()
     # Or numpy's matrix library starts threads of its own, which wait and spin on the cores that the model needs.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    import onnxruntime
-
+    is_users = _MATRIX_THREADS in os.environ
+    os.environ.setdefault(_MATRIX_THREADS, "1")
+    try:
+        import onnxruntime
+    finally:
+        if not is_users:  # The commands that an agent runs must not inherit it.
+            os.environ.pop(_MATRIX_THREADS, None)
     # For a program of which we are a part, and which imported it before us.
     onnxruntime.disable_telemetry_events()
     return onnxruntime
@@ -273,6 +278,8 @@ def open_session(model_file: str) -> Any:
     options.log_severity_level = 3
     # One short text gains little from more threads; many texts are spread over the cores instead.
     options.intra_op_num_threads = 1
+    # It would keep a plan for each length of text, and run no faster.
+    options.enable_mem_pattern = False
     return onnxruntime.InferenceSession(model_file, options, providers=["CPUExecutionProvider"])
 
 

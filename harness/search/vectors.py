@@ -40,7 +40,8 @@ def embed_backlog(database: Database, embedder: Embedder, seconds: float | None,
     deadline = None if seconds is None else time.monotonic() + seconds
     total = database.value("SELECT count(*) FROM backlog")
     done = 0
-    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+    # Each thread keeps the memory of its longest text. A harvest comes here again and again, with few entries.
+    with ThreadPoolExecutor(min(8, os.cpu_count() or 1, 1 + total // (4 * _BATCH))) as pool:
         while batch := database.sql.execute("SELECT * FROM backlog ORDER BY id DESC LIMIT ?", (_BATCH,)).fetchall():
             packed = list(pool.map(lambda row: _packed(embedder, *json.loads(row[2])), batch))
             with database.writing() as sql:
@@ -153,14 +154,12 @@ class Meanings:
 
 
 def _covers(entries: list[bytes], readings: "list[Vectors]") -> "Vectors":
-    """For each entry and reading, the mean of the reading's pieces' best cosines.
-
-    It is one product, because on a busy machine each call to the matrix library waits for all of its threads.
-    """
+    """For each entry and reading, the mean of the reading's pieces' best cosines."""
     asked = [pieces[1:-1] if len(pieces) > 2 else pieces for pieces in readings]
     pieces = _units(np.concatenate(asked))
-    bits = np.unpackbits(np.frombuffer(b"".join(entries), dtype=np.uint8)).reshape(-1, DIMENSIONS)
-    best = np.maximum.reduceat(bits.astype(np.float32) @ pieces.T, _starts([len(e) * 8 // DIMENSIONS for e in entries]))
+    # Entry by entry: unpacked, all of them together can take a hundred megabytes.
+    unpacked = (np.unpackbits(np.frombuffer(each, dtype=np.uint8)).reshape(-1, DIMENSIONS) for each in entries)
+    best = np.array([(bits.astype(np.float32) @ pieces.T).max(axis=0) for bits in unpacked])
     sizes = [len(each) for each in asked]
     sums = np.add.reduceat(2 * best - pieces.sum(axis=1), _starts(sizes), axis=1)  # From bits to signs.
     covers: Vectors = sums / sizes / _SIGN_SCALE

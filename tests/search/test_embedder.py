@@ -74,10 +74,11 @@ def test_embedding_leaves_nothing_in_a_fresh_home_and_uses_the_pinned_model(with
     script = (
         "from harness.search import embedding\n"
         "embedding.load_embedder(download=False).embed(['a text'])\n"
+        "import os; assert 'OPENBLAS_NUM_THREADS' not in os.environ\n"
         "from huggingface_hub import constants\n"
         "print(constants.HF_HUB_DISABLE_TELEMETRY, all(embedding.REVISION in x for x in embedding._cached_files()))"
     )
-    environment = {name: value for name, value in os.environ.items() if "TELEMETRY" not in name}
+    environment = {name: value for name, value in os.environ.items() if not ("TELEMETRY" in name or "BLAS" in name)}
     home = tmp_path / "fresh"
     home.mkdir()
     command = [sys.executable, "-c", script]

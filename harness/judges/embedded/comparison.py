@@ -125,7 +125,7 @@ def _meaning(existing: str, note: str, embedder: Embedder) -> Features:
     return features
 
 
-@lru_cache(maxsize=128)
+@lru_cache(maxsize=32)
 def _unit_pieces(text: str, embedder: Embedder) -> "Vectors":
     pieces = embedder.token_vectors(text)
     pieces = pieces[1:-1] if len(pieces) > 2 else pieces
