@@ -171,7 +171,7 @@ class Adapter(ABC):
             )
         for piece in tags.finish():
             progress(piece)
-        self._check_nothing_was_cut(request, draft)
+        self._check_nothing_was_cut(request, draft, len(content))
         if draft.stop == Stop.END and draft.usage.output_tokens == request.max_output_tokens:
             draft.stop = Stop.LENGTH  # llama.cpp calls a truncated response complete.
         if not draft.usage.input_tokens:
@@ -187,11 +187,13 @@ class Adapter(ABC):
         native = Native(prefix, draft.native, self._origin) if echoable else None
         return Message("assistant", text, calls, native=native)
 
-    def _check_nothing_was_cut(self, request: Request, draft: PartialReply) -> None:
+    def _check_nothing_was_cut(self, request: Request, draft: PartialReply, size: int) -> None:
         """Some servers drop what does not fit, and only their count of the input shows it."""
-        texts = [*request.system, *(message.text for message in request.messages)]
-        texts += [result.text for message in request.messages for result in message.results]
-        sent, counted = sum(map(len, texts)) // 4, draft.usage.input_tokens
+        sent, counted = size // 4, draft.usage.input_tokens
+        if 2000 < counted < sent * 0.7:  # The request's size is only a bound, but a long history is slow to measure.
+            texts = [*request.system, *(message.text for message in request.messages)]
+            texts += [result.text for message in request.messages for result in message.results]
+            sent = sum(map(len, texts)) // 4
         remedy = (
             f"Name it ollama/{self.endpoint.model_id}, with OLLAMA_HOST set, and it gets the context that it needs."
         )

@@ -96,19 +96,19 @@ def _follow_builder(database: Database, progress: Progress | None, waits: bool) 
 
 
 def _catch_up(database: Database, soul: Soul, seen: Survey, state: str) -> bool:
-    """From this process's last survey, if the index reflects that and only a few concepts have changed."""
+    """From this process's last survey, if the index reflects that and no more than a batch of concepts has changed."""
     if soul.path not in _surveys:
         return False
     earlier, earlier_state = _surveys[soul.path]
     changed = changed_between(earlier, seen)
-    if len(changed) > _GROUP or not all(path.startswith("knowledge/") for path in changed):
+    if len(changed) > _BATCH or not all(path.startswith("knowledge/") for path in changed):
         return False
     paths = sorted(filter(is_concept_path, changed))
     stamps = file_stamps(soul, paths)
     with database.writing() as sql:
         if UNSETTLED in stamps.values() or not database.reflects(earlier_state):
             return False
-        update_rows(sql, soul, paths, stamps)
+        _update(sql, soul, paths, stamps)
         sql.execute("INSERT OR REPLACE INTO facts VALUES ('state', ?)", (state,))
     return True
 
@@ -162,12 +162,16 @@ def _batches(database: Database, soul: Soul, state: str, stamps: dict[str, str],
     for start in range(0, max(len(paths), 1), _BATCH):
         end = min(start + _BATCH, len(paths))
         with database.writing() as sql:
-            for first in range(start, end, _GROUP):
-                update_rows(sql, soul, paths[first : min(first + _GROUP, end)], stamps)
+            _update(sql, soul, paths[start:end], stamps)
             # The rows are compared again, because another process may have written between the batches.
             settled = end == len(paths) and UNSETTLED not in (state, *stamps.values()) and _stored(sql) == stamps
             sql.execute("INSERT OR REPLACE INTO facts VALUES ('state', ?)", (state if settled else "",))
         yield end
+
+
+def _update(sql: sqlite3.Connection, soul: Soul, paths: list[str], stamps: dict[str, str]) -> None:
+    for first in range(0, len(paths), _GROUP):
+        update_rows(sql, soul, paths[first : first + _GROUP], stamps)
 
 
 def _count(tally: int, done: int, total: int) -> None:
