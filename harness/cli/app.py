@@ -11,6 +11,7 @@ from harness import __version__
 from harness.base import notices
 from harness.base.errors import SoulError
 from harness.cli import output
+from harness.cli.aiming import aim
 from harness.cli.failures import report_failure
 from harness.cli.options import shared_options
 
@@ -145,6 +146,7 @@ def soul(**shared: object) -> None:
 
 def run(arguments: Sequence[str]) -> int:
     notices.listen(output.warn)
+    aim(dict)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")

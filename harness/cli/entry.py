@@ -26,8 +26,9 @@ def main() -> None:
 def _warn(text: str) -> None:
     """Until a command brings its own way."""
     from harness.base.text import printable
+    from harness.cli.aiming import aimed
 
-    print(printable(f"warning: {text}"), file=sys.stderr)
+    print(printable(f"warning: {aimed(text)}"), file=sys.stderr)
 
 
 def _leaving(code: int | None) -> int | None:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import click
 
 from harness.base.text import one_line, printable
+from harness.cli.aiming import aimed
 
 OUTCOME_COLOURS = {
     "promote": "green",
@@ -36,11 +37,11 @@ def say(*parts: object, err: bool = False, end: str = "\n") -> None:
 
 
 def warn(message: str) -> None:
-    say(style("warning:", "yellow"), message, err=True)
+    say(style("warning:", "yellow"), aimed(message), err=True)
 
 
 def complain(error: object, *, err: bool = True) -> None:
-    say(style("error:", "red"), error, err=err)
+    say(style("error:", "red"), aimed(str(error)), err=err)
 
 
 def progress(message: str) -> None:

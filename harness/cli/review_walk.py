@@ -9,6 +9,7 @@ from typing import NamedTuple
 from harness.base.errors import SoulError
 from harness.base.project import Project
 from harness.base.text import count
+from harness.cli.aiming import aimed
 from harness.cli.keyboard import Keyboard
 from harness.cli.output import complain, say, style, width
 from harness.cli.views.harvest import show_waiting
@@ -302,9 +303,9 @@ class Walk:
                 colour = "green" if each.action == DecisionAction.ACCEPTED else "red"
                 say(style(each.action.capitalize(), colour), each.title)
                 if each.advice:
-                    say(style(f"  {each.advice}", "yellow"))
+                    say(style(f"  {aimed(each.advice)}", "yellow"))
             else:
-                say(style(f"{each.id} no longer fits the soul. {each.advice}", "yellow"))
+                say(style(f"{each.id} no longer fits the soul. {aimed(each.advice or '')}", "yellow"))
             show_overruled(each.overrules)
             show_later(each.later)
         if decisions:
@@ -324,7 +325,7 @@ class Walk:
     def _undo(self) -> bool:
         step = next((step for step in reversed(self.steps) if any(each.commit for each in step.decisions)), None)
         if step is None:
-            say("There is nothing to undo. `soul revert` takes back the decisions of earlier reviews.")
+            say(aimed("There is nothing to undo. `soul revert` takes back the decisions of earlier reviews."))
             return False
         committed = [each for each in step.decisions if each.commit]
         operations.undo(self.soul, [commit for each in committed for commit in each.commits])

@@ -103,7 +103,8 @@ def findings(selected: Selection) -> Iterator[tuple[str, Finding]]:
                 yield "rules", _attempt(lambda: _rules(soul, selected.project))
         yield from _hosts(selected)
         if failure := recent_failure(workspace):
-            yield "hooks", Finding(Health.WARN, f"One failed: {failure}", f"{log_path(workspace)} has them all.")
+            hint = f"{log_path(workspace)} has them all. This is shown for three days, or until you delete that file."
+            yield "hooks", Finding(Health.WARN, f"One failed: {failure}", hint)
     yield "sandbox", _sandbox(sandbox)
     yield "search", _attempt(_search)
     yield "vectors", _attempt(_vectors)
@@ -341,7 +342,7 @@ def _vectors() -> Finding:
     hints = {
         "SOUL_EMBEDDINGS": "Unset SOUL_EMBEDDINGS, or run `soul config embeddings on`, to use them.",
         "extra": "Run that command to add it.",
-        "not been downloaded": "The first `soul harvest` or `soul recall` with a network downloads it.",
+        "not been downloaded": "It is downloaded when there is first a note to judge or an entry to search.",
     }
     hint = next((hint for cue, hint in hints.items() if cue in reason), "Delete it from that cache to fetch it anew.")
     return Finding(Health.WARN, f"Search and the embedded judge use words alone: {reason}.", hint)

@@ -16,6 +16,7 @@ from harness.base.errors import UsageError
 from harness.base.project import Project
 from harness.base.text import count, keep_ends, printable
 from harness.chat.chat import Chat
+from harness.cli.aiming import aimed
 from harness.cli.commands.review import go_through
 from harness.cli.commands.teach import ask_to_replace, show_taught
 from harness.cli.output import progress, say, style, table
@@ -198,7 +199,7 @@ class Slash:
         taught = shaping.teach(self._soul, observation, lesson, project, chosen)
         show_taught(taught)
         for rival in (each for each in rivals if each.path not in (taught.path, *taught.replaced)):
-            say(f"It seems to contradict {rival.path}, which stays in force. `soul edit` corrects that.")
+            say(aimed(f"It seems to contradict {rival.path}, which stays in force. `soul edit` corrects that."))
 
     def soul(self) -> None:
         learnings, needed = curation.readiness(self._soul)

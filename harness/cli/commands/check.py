@@ -6,6 +6,7 @@ from itertools import groupby
 import click
 
 from harness.base.text import count
+from harness.cli.aiming import aimed
 from harness.cli.context import Context, command
 from harness.cli.output import print_json, say, style
 from harness.operations.upkeep import Fault, Fix, Problem, check_soul, fix_soul
@@ -45,7 +46,7 @@ def check(context: Context, fix: bool, strict: bool, everything: bool) -> int:
             how = "proposed" if problem.fix == Fix.RESTORE else "fixed"
             say(style(how, "green"), style(commit[:8], dim=True), problem.path, problem.message)
         if any(problem.fix == Fix.RESTORE for problem in mends):
-            say("The proposals wait for you: soul review")
+            say(aimed("The proposals wait for you: soul review"))
         _show(problems, None if everything else _SHOWN, offer_fix=not fix)
     return int(any(strict or problem.severity == "error" for problem in problems))
 
@@ -58,7 +59,7 @@ def _as_dict(problem: Problem) -> dict[str, object]:
 def _show(problems: list[Problem], limit: int | None, *, offer_fix: bool) -> None:
     for kind, group in groupby(problems, key=lambda problem: problem.kind):
         found = list(group)
-        say(style(_HEADINGS[kind], "red" if found[0].severity == "error" else "yellow", bold=True))
+        say(style(aimed(_HEADINGS[kind]), "red" if found[0].severity == "error" else "yellow", bold=True))
         for problem in found[:limit]:
             say(f"  {problem.path}:", problem.message)
         if limit and len(found) > limit:
@@ -66,4 +67,4 @@ def _show(problems: list[Problem], limit: int | None, *, offer_fix: bool) -> Non
     totals = Counter(problem.severity for problem in problems)
     fixable = sum(bool(problem.fix) for problem in problems)
     summary = ", ".join(count(number, severity) for severity, number in totals.items()) or "No problems"
-    say(f"{summary}." + (f" `soul check --fix` mends {fixable:,}." if fixable and offer_fix else ""))
+    say(f"{summary}." + (aimed(f" `soul check --fix` mends {fixable:,}.") if fixable and offer_fix else ""))

@@ -1,6 +1,7 @@
 """connect, export and mcp."""
 
 import os
+import shlex
 import sys
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from harness import __version__
 from harness.agent.skill_copies import Effect, SkillCopy
 from harness.base.errors import UsageError
 from harness.base.text import count, estimate_tokens
+from harness.cli.aiming import aimed
 from harness.cli.context import Context, command
 from harness.cli.output import print_json, progress, say, show_diff, warn
 from harness.connect import opt_out
@@ -62,7 +64,8 @@ def connect(
         brief = session_brief(context.soul, context.project)
         _warn_of_cuts(brief, session_warning(context.soul, brief))
     if not remove and (outer := opt_out.left_out_by(folder)):
-        warn(f"{outer} is left out, so nothing happens here. Run there: soul connect {agent} --take-back")
+        there = shlex.join(["--project", str(outer)])
+        warn(f"{outer} is left out, so nothing happens here. Run: soul connect {agent} --take-back {there}")
     if context.as_json:
         files = [_facts(edit, folder) for edit in edits]
         facts = {"agent": agent, "soul": name or None, "changed": bool(changed), "dry_run": dry_run, "user": user}
@@ -81,13 +84,12 @@ def connect(
     elif remove:
         say(f"Disconnected {HOSTS[agent]} {where}. The soul and its notes stay.")
     else:
-        say(f"Connected {HOSTS[agent]} to {name} {where}. To undo it: soul connect {agent} {undo}")
+        say(aimed(f"Connected {HOSTS[agent]} to {name} {where}. To undo it: soul connect {agent} {undo}"))
         if not portable and not user:
             say("These files now name paths on this machine. Before you commit them, run this again with --portable.")
     if remove and not user and connections.is_wired_for_user(agent):
-        say(
-            f"It is still connected for all your projects. To keep it out of this one: soul connect {agent} --leave-out"
-        )
+        how = aimed(f"soul connect {agent} --leave-out")
+        say(f"It is still connected for all your projects. To keep it out of this one: {how}")
     if not remove and not dry_run:
         _show_next_steps(context, agent, user)
     if not remove and (failure := recent_failure(workspace)):
@@ -97,8 +99,8 @@ def connect(
 def _show_next_steps(context: Context, agent: str, user: bool) -> None:
     setup = SETUPS[agent]
     say(f"\nStart `{agent}`. {setup.asks_user if user else setup.asks_in_project}")
-    say("Afterwards, `soul doctor` shows whether the hooks have fired.")
-    project = f" For a whole project: soul connect {agent} --leave-out" if user else ""
+    say(aimed("Afterwards, `soul doctor` shows whether the hooks have fired."))
+    project = aimed(f" For a whole project: soul connect {agent} --leave-out") if user else ""
     say(f"To keep a session out of the soul, put {opt_out.OFF_WORD} in a prompt.{project}")
     settings = context.settings()
     judge = judge_spec(settings)
@@ -167,7 +169,7 @@ def export(
     )
     tokens = estimate_tokens(brief.text) if brief else 0
     if brief:
-        remedy = "Raise --budget, or shorten memory.md, or shorten, unpin or `soul forget` some rules."
+        remedy = aimed("Raise --budget, or shorten memory.md, or shorten, unpin or `soul forget` some rules.")
         _warn_of_cuts(brief, brief.standing.warning(f"--budget {budget}", remedy, "--json"))
     if context.as_json:
         cuts = {"rules_cut": brief.standing.cuts if brief else []}

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import click
 
 from harness.base.errors import SoulError, UsageError
+from harness.cli.aiming import aimed
 from harness.cli.context import Context, command
 from harness.cli.output import complain, print_json, say, style
 from harness.cli.views.inbox import show_left_to_choose
@@ -55,7 +56,7 @@ def revert(context: Context, revisions: tuple[str, ...], reason: str, with_later
         last = reversals[-1].as_dict() if reversals else {"commit": None}
         print_json(last | {"reverts": [each.as_dict() for each in reversals], "errors": list(map(str, refusals))})
     for reversal in reversals if not context.as_json else ():
-        hint = style(f"(undo: soul revert {reversal.commit[:8]})", dim=True)
+        hint = style(aimed(f"(undo: soul revert {reversal.commit[:8]})"), dim=True)
         say(f"Reverted {reversal.reverted.short} {reversal.reverted.subject}", hint)
         show_later([f"{each.short} {each.subject}" for each in reversal.later])
     return _finish(bool(reversals), refusals)
@@ -121,16 +122,16 @@ def _show(context: Context, decisions: list[Decision], refusals: list[SoulError]
         if each.commit:
             verb = "undo" if each.action == DecisionAction.REJECTED else "take back"
             hint = f"({verb}: {' && '.join(f'soul revert {commit[:8]}' for commit in reversed(each.commits))})"
-            say(f"{each.action.capitalize()} {each.id} {each.title}", style(hint, dim=True))
+            say(f"{each.action.capitalize()} {each.id} {each.title}", style(aimed(hint), dim=True))
             if each.advice:
-                say(style(f"  {each.advice}", "yellow"))
+                say(style(f"  {aimed(each.advice)}", "yellow"))
             show_overruled(each.overrules)
             show_later(each.later)
         else:
-            say(f"{each.id} no longer fits the soul. {each.advice}")
+            say(f"{each.id} no longer fits the soul. {aimed(each.advice or '')}")
     if not context.as_json and sum(bool(each.commit) for each in decisions) in range(2, _MOST_TO_UNDO + 1):
         commits = " ".join(commit[:8] for each in decisions for commit in each.commits)
-        say(style(f"Undo all: soul revert --undo {commits}", dim=True))
+        say(style(aimed(f"Undo all: soul revert --undo {commits}"), dim=True))
     show_left_to_choose(left, err=context.as_json)
     is_overtaken = any(each.action == DecisionAction.REJUDGE for each in decisions)
     return _finish(bool(decisions), refusals) or (3 if is_overtaken else 0)

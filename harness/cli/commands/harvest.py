@@ -10,6 +10,7 @@ import click
 from harness.base.errors import UsageError
 from harness.base.text import count
 from harness.cli import output
+from harness.cli.aiming import aimed
 from harness.cli.context import Context, command
 from harness.cli.options import harvest_cap_option, instance_ids, judge_option, number_option
 from harness.cli.output import print_json, say
@@ -164,7 +165,7 @@ def _write_requests(context: Context, file: str, lines: list[str], notes: int, t
     context.answer(
         Report(context.soul.name, "none", pending=notes).as_dict() | facts,
         f"Wrote {count(written, 'request')} with {count(notes, 'note')}{read} to {file}.",
-        "Put each answer on a line of a file, then run: soul harvest --verdicts FILE",
+        aimed("Put each answer on a line of a file, then run: soul harvest --verdicts FILE"),
     )
     return 0
 

@@ -10,6 +10,7 @@ import click
 from harness.base import clock
 from harness.base.errors import NotFoundError, UsageError
 from harness.base.text import count
+from harness.cli.aiming import aimed
 from harness.cli.context import Context, command
 from harness.cli.options import number_option
 from harness.cli.output import print_json, say, style, table
@@ -167,7 +168,7 @@ def _show_soul(summary: dict[str, Any]) -> None:
     parts = {
         "Character": summary["character"],
         "Values": outline(summary["values"]),
-        "Knowledge and skills": sections or "Nothing yet. `soul run TASK` or `soul teach` starts it.",
+        "Knowledge and skills": sections or aimed("Nothing yet. `soul run TASK` or `soul teach` starts it."),
         "Links": "\n".join(each["line"] for each in summary["links"]),
     }
     for heading, text in parts.items():
@@ -221,7 +222,7 @@ def _show_fate(fate: Fate) -> None:
     for change in fate.changes:
         _explain_change(change, with_notes=False)
     say()
-    say(fate.next_step)
+    say(aimed(fate.next_step))
 
 
 def _explain_change(change: Change, *, with_notes: bool) -> None:

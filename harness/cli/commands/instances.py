@@ -2,6 +2,7 @@
 
 import click
 
+from harness.cli.aiming import aimed
 from harness.cli.context import Context, command
 from harness.cli.options import takes_free_text
 from harness.cli.output import print_json, say, table
@@ -41,7 +42,7 @@ def ls(context: Context, everything: bool) -> None:
         [column.upper() for column in columns],
     )
     if not found:
-        say('No instances yet. Start one with: soul run "TASK"')
+        say(aimed('No instances yet. Start one with: soul run "TASK"'))
     if souls:
         say("Souls:", ", ".join(name + " (default)" * (name == workspace.default_soul()) for name in souls))
 
@@ -72,4 +73,4 @@ def notes(context: Context, words: tuple[str, ...], status: str | None, outcome:
     elif status or outcome:
         say(f"No {status or outcome} notes.")
     else:
-        say('No notes yet. Write one with: soul capture "TEXT"')
+        say(aimed('No notes yet. Write one with: soul capture "TEXT"'))

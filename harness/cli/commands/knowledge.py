@@ -7,6 +7,7 @@ import click
 
 from harness.base.errors import UsageError
 from harness.base.text import count
+from harness.cli.aiming import aimed
 from harness.cli.context import Context, command
 from harness.cli.options import takes_free_text
 from harness.cli.output import say, style, table
@@ -82,7 +83,7 @@ def feedback(context: Context, path: str, words: tuple[str, ...], helped: bool |
     instance, path, note = knowledge.feedback(
         context.soul, context.project, path, helped, " ".join(words), context.instance
     )
-    how = f"was wrong. `soul harvest` judges the note, {note}" if note else "helped"
+    how = aimed(f"was wrong. `soul harvest` judges the note, {note}") if note else "helped"
     if note and (holder := split_name(path)[0]):
         how = f"was wrong. The note, {note}, goes to {holder}, and `soul harvest -s {holder}` judges it"
     facts = {"path": path, "helped": helped, "note": note, "instance": instance.id}

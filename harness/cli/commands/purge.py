@@ -8,6 +8,7 @@ import click
 from harness.base.errors import UsageError
 from harness.base.files import MIB, decode
 from harness.base.text import count
+from harness.cli.aiming import aimed
 from harness.cli.context import Context, command
 from harness.cli.output import print_json, say, style
 from harness.operations import purges
@@ -70,9 +71,9 @@ def _show(report: PurgeReport, push: bool) -> None:
     for branch, reason in report.refused.items():
         say(style("refused:", "red"), f"{report.remote} kept {branch} ({reason}).")
     if report.refused:
-        say("Mend that (a branch has to allow force pushes), then run `soul purge --push` again.")
+        say(aimed("Mend that (a branch has to allow force pushes), then run `soul purge --push` again."))
     elif report.pushed:
         say(f"Replaced on {report.remote}: {', '.join(report.pushed)}. Its host may keep old commits: ask it not to.")
         say("Every other clone has to run `soul purge` with the same secret, or be cloned afresh.")
     elif report.remote and not push:
-        say(f"{report.remote} was not changed. Unless it has been purged already, run `soul purge --push`.")
+        say(aimed(f"{report.remote} was not changed. Unless it has been purged already, run `soul purge --push`."))

@@ -10,10 +10,11 @@ from pathlib import Path
 
 import click
 
-from harness.base.errors import SoulError, UsageError
+from harness.base.errors import NotFoundError, SoulError, UsageError
 from harness.base.files import decode, read_text
 from harness.base.secrets import redact
 from harness.base.text import count, one_line
+from harness.cli.aiming import aimed
 from harness.cli.context import Context, command
 from harness.cli.keyboard import run_editor
 from harness.cli.options import number_option
@@ -73,11 +74,15 @@ def entries(
     _show_rows(rows)
     if not rows:
         is_filtered = kind or scope or section or pinned or unused
-        say("No entry fits." if is_filtered else "No entries here yet. `soul run TASK` or `soul teach` makes one.")
+        say(
+            "No entry fits."
+            if is_filtered
+            else aimed("No entries here yet. `soul run TASK` or `soul teach` makes one.")
+        )
     omitted = {
         "more, which -n 0 lists": more,
         "of other projects or machines, which --all lists": listing.elsewhere,
-        "retired or superseded, which `soul log` shows": listing.retired,
+        aimed("retired or superseded, which `soul log` shows"): listing.retired,
     }
     for what, number in omitted.items():
         if number:
@@ -126,7 +131,8 @@ def edit(context: Context, name: str, text: str | None, version: str | None) -> 
         shaped = operations.edit(soul, name, text, version, project)
     except BaseException as error:
         is_kept = draft.is_file() and draft.read_bytes().strip() not in (b"", before.encode().strip())
-        kept = f"Your text is kept in {draft}. To use it: {edit_command(context, name)} < {shlex.quote(file)}"
+        again = edit_command(context, "PATH" if isinstance(error, NotFoundError) else name)
+        kept = f"Your text is kept in {draft}. To use it: {again} < {shlex.quote(file)}"
         if is_kept and isinstance(error, SoulError):
             error.hint = f"{error.hint}\n{kept}".strip()
         elif is_kept:

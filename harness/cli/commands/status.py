@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from harness.base.text import count
+from harness.cli.aiming import aimed
 from harness.cli.context import Context, command
 from harness.cli.output import print_json, say, style, table
 from harness.instance.repeats import find_repeats
@@ -26,7 +27,7 @@ def status(context: Context) -> None:
     statuses = ", ".join(f"{number:,} {name}" for name, number in facts["instances"].items())
     waiting = ", ".join(f"{facts[key]:,} {key}" for key in ("proposed", "unreviewed", "doubtful", "held"))
     most_used = [f"{each['title']} ({count(each['uses'], 'use')})" for each in facts["most_used"][:_LISTED]]
-    lapsed = f", {facts['lapsed']:,} lapsed (soul review --lapsed)" if facts["lapsed"] else ""
+    lapsed = aimed(f", {facts['lapsed']:,} lapsed (soul review --lapsed)") if facts["lapsed"] else ""
     rows = [
         ("Entries", sections or "none yet"),
         *_labelled("Links", [each["line"] for each in facts["links"]], 10),
@@ -44,7 +45,7 @@ def status(context: Context) -> None:
     ]
     table([(style(label, dim=True), text) for label, text in rows])
     if facts["pending"] or facts["waiting"]:
-        say("\nNext: soul", "harvest" if facts["pending"] else "review")
+        say(aimed("\nNext: soul harvest" if facts["pending"] else "\nNext: soul review"))
 
 
 def _harvest_lines(last: dict[str, Any] | None) -> list[str]:
@@ -83,4 +84,4 @@ def repeats(context: Context, everything: bool) -> None:
     if rest := len(found.failures) - len(listed):
         say(f"And {rest:,} more. --all lists them.")
     if found.unsearched:
-        say(f"Not counted yet: {count(found.unsearched, 'transcript')}, which `soul harvest` searches.")
+        say(aimed(f"Not counted yet: {count(found.unsearched, 'transcript')}, which `soul harvest` searches."))

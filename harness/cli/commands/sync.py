@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from harness.base.text import count
+from harness.cli.aiming import aimed
 from harness.cli.context import Context, command
 from harness.cli.output import complain, print_json, say, style
 from harness.operations import remotes
@@ -61,7 +62,8 @@ def _show_work(report: SyncReport, branch: str) -> None:
     where = "" if branch == MAIN else f" to the branch {branch}"
     done += [f"pushed {count(report.pushed, 'commit')}{where}"] if report.pushed else []
     done += [f"handed over {count(report.notes_sent, 'note')}"] if report.notes_sent else []
-    done += [f"collected {count(report.notes_collected, 'note')} for `soul harvest`"] if report.notes_collected else []
+    for_whom = aimed("`soul harvest`")
+    done += [f"collected {count(report.notes_collected, 'note')} for {for_whom}"] if report.notes_collected else []
     if done:
         say(f"{report.soul} and {report.remote}: {', '.join(done)}.")
     elif not (report.refused or report.errors):
@@ -69,19 +71,19 @@ def _show_work(report: SyncReport, branch: str) -> None:
     for name in report.branches:
         say(f"Pushed the branch {name}.")
     if report.notes_waiting > report.notes_sent:
-        say(f"On the remote, waiting for `soul sync --collect`: {count(report.notes_waiting, 'note')}.")
+        say(aimed(f"On the remote, waiting for `soul sync --collect`: {count(report.notes_waiting, 'note')}."))
 
 
 def _show_trouble(report: SyncReport) -> None:
     for conflict in report.conflicts:
         name = conflict["id"]
         say(style("conflict:", "yellow"), f"{conflict['path']}: {conflict['why']}.", err=True)
-        choices = f"`soul accept {name}` takes it, `soul reject {name}` does not"
-        say(f"  `soul show {name}` has the version that waits: {choices}.", err=True)
+        choices = aimed(f"`soul accept {name}` takes it, `soul reject {name}` does not")
+        say(aimed(f"  `soul show {name}` has the version that waits: {choices}."), err=True)
     for branch, reason in report.refused.items():
         say(style("refused:", "red"), f"{report.remote} did not take the push to {branch} ({reason}).", err=True)
     if report.refused:
-        advice = " If main is protected, use `soul sync --branch NAME`." if MAIN in report.refused else ""
+        advice = aimed(" If main is protected, use `soul sync --branch NAME`.") if MAIN in report.refused else ""
         say(f"Everything is still on this machine.{advice}", err=True)
     for error in report.errors:
         complain(error)

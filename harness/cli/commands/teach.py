@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 import click
 
 from harness.base.text import one_line
+from harness.cli.aiming import aimed
 from harness.cli.commands.shaping import edit_command
 from harness.cli.context import Context, command
 from harness.cli.keyboard import Keyboard
@@ -80,7 +81,10 @@ def show_taught(taught: Taught) -> None:
     for notice in taught.copy_notices:
         say(style(notice, "yellow"))
     if taught.replaced:
-        say(f"It replaces {', '.join(taught.replaced)}.", style(f"(undo: soul revert {taught.commit[:8]})", dim=True))
+        say(
+            f"It replaces {', '.join(taught.replaced)}.",
+            style(aimed(f"(undo: soul revert {taught.commit[:8]})"), dim=True),
+        )
 
 
 def _clash(rival: Rival) -> str:

@@ -11,6 +11,7 @@ from harness.agent.session import configured_model
 from harness.base.config import SETTINGS, Mode
 from harness.base.errors import UsageError
 from harness.base.text import count, one_line
+from harness.cli.aiming import aimed
 from harness.cli.context import Context, command
 from harness.cli.failures import INTERRUPTED
 from harness.cli.options import model_option, number_option
@@ -218,7 +219,7 @@ def _conclusion(comparison: Comparison, subject: str) -> str:
     verdict, pairs = comparison.verdict, len(comparison.pairs)
     sample = count(pairs, "pair of runs", "pairs of runs")
     if verdict == TrialVerdict.NOT_SERVED:
-        return (
+        return aimed(
             f"No conclusion: no run was served {subject}, so the figures say nothing about it. "
             '`soul prompt "TASK"` shows what a task recalls.'
         )

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from harness.base.errors import SoulError
 from harness.base.project import Project
 from harness.base.workspace import Workspace
+from harness.cli.aiming import aim
 from harness.instance.instance import Instance
 
 
@@ -24,5 +25,7 @@ def find_place(options: dict[str, str]) -> Place | None:
         soul = workspace.pick_soul(options.get("--soul") or (instance.soul if instance else None))
         own = instance.project if instance and "--project" not in options else None
         if workspace.has_soul(soul) and (instance is None or instance.soul == soul):
+            named = soul if options.keys() & {"--soul", "--instance"} else None
+            aim(lambda: {"-s": named, "--project": options.get("--project"), "--home": options.get("--home")})
             return Place(workspace, soul, instance, own or Project.at(options.get("--project", ".")))
     return None

@@ -10,6 +10,7 @@ from harness.base.embedding_choice import chosen
 from harness.base.errors import SoulError
 from harness.base.project import Project
 from harness.base.text import one_line
+from harness.cli.aiming import aimed
 from harness.cli.failures import report_failure
 from harness.cli.quick.arguments import parse
 from harness.cli.quick.place import find_place
@@ -82,7 +83,7 @@ def show_hits(query: str, hits: list[Hit], project: Project, *, as_json: bool, u
         return
     parts = [_as_text(hit, hit.doubts(project)) for hit in hits]
     parts += [f"{unread:,} entries are not indexed yet, and were not searched. Ask again soon."] if unread else []
-    show("\n\n".join(parts) or "No entry matches. `soul status` shows what the soul holds.")
+    show("\n\n".join(parts) or aimed("No entry matches. `soul status` shows what the soul holds."))
 
 
 def _as_dict(hit: Hit, reasons: list[str]) -> dict[str, object]:

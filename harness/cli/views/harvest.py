@@ -6,6 +6,7 @@ from itertools import groupby
 
 from harness.base.project import Project
 from harness.base.text import count, one_line
+from harness.cli.aiming import aimed
 from harness.cli.output import OUTCOME_COLOURS, print_json, say, style, width
 from harness.cli.quick.harvest import NOTHING_TO_HARVEST
 from harness.harvester.report import Report, Result
@@ -44,7 +45,7 @@ def show_report(report: Report, *, quiet: bool = False, err: bool = False) -> No
         for _, results in groupby(report.verdicts[:_MOST_SHOWN], key=lambda result: result.note):
             _show_note(list(results), err)
         if len(report.verdicts) > _MOST_SHOWN:
-            say(f"… and {len(report.verdicts) - _MOST_SHOWN:,} more. `soul notes` lists them all.\n", err=err)
+            say(aimed(f"… and {len(report.verdicts) - _MOST_SHOWN:,} more. `soul notes` lists them all.\n"), err=err)
     if report.verdicts or report.pending or report.usage.requests:
         say(_summary(report), err=err)
     elif report.is_idle and not quiet:
@@ -54,14 +55,18 @@ def show_report(report: Report, *, quiet: bool = False, err: bool = False) -> No
 
 def show_errors(report: Report) -> None:
     for error in report.errors:
-        say(style("error:" if report.failed else "left undone:", "red" if report.failed else "yellow"), error, err=True)
+        say(
+            style("error:" if report.failed else "left undone:", "red" if report.failed else "yellow"),
+            aimed(error),
+            err=True,
+        )
 
 
 def show_waiting(soul: Soul, project: Project | None, *, err: bool = False) -> None:
     from harness.review.inbox import waiting
 
     if line := str(waiting(soul, project)):
-        say(line, err=err)
+        say(aimed(line), err=err)
 
 
 def _show_note(results: list[Result], err: bool) -> None:

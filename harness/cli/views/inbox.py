@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from harness.base.text import count, one_line
+from harness.cli.aiming import aimed
 from harness.cli.output import say, style, table
 from harness.cli.views.item import TYPE_COLOURS, show_member, type_of
 from harness.instance.receipts import LAPSE_DAYS
@@ -19,7 +20,7 @@ _HOW = "`soul show ID` shows one; `soul accept ID...` and `soul reject ID... --r
 def show_inbox(items: Sequence[Item], *, is_whole: bool) -> None:
     if is_whole or len(items) <= _LONGEST_WHOLE:
         _rows(items, is_whole=True)
-        say(style(f"{count(len(items), 'item')}. {_HOW}", dim=True))
+        say(style(f"{count(len(items), 'item')}. {aimed(_HOW)}", dim=True))
         return
     first, groups = [item for item in items if item.why], list(subjects_of(items).items())
     alone = [item for item in items if not item.subject and not item.why]
@@ -37,10 +38,10 @@ def show_inbox(items: Sequence[Item], *, is_whole: bool) -> None:
     say()
     rest = {"more subject": len(groups) - _MOST_SUBJECTS, "more single item": len(alone) - _MOST_ALONE}
     left_out = " and ".join(count(number, noun) for noun, number in rest.items() if number > 0)
-    say((left_out and f"Not listed: {left_out}. ") + "`soul review --all` lists every item.")
+    say((left_out and f"Not listed: {left_out}. ") + aimed("`soul review --all` lists every item."))
     if groups:
-        say(style(f"`soul review --subject {shlex.quote(groups[0][0])}` goes through one subject.", dim=True))
-    say(style(_HOW, dim=True))
+        say(style(aimed(f"`soul review --subject {shlex.quote(groups[0][0])}` goes through one subject."), dim=True))
+    say(style(aimed(_HOW), dim=True))
 
 
 def show_group(group: Sequence[Item]) -> dict[str, str]:
@@ -57,8 +58,8 @@ def show_subject(group: Sequence[Item]) -> None:
     apart = show_group(group)
     say()
     if together := [item.id for item in group if item.id not in apart]:
-        say("To accept", "those not set apart:" if apart else "them:", shlex.join(["soul", "accept", *together]))
-    say("To reject them all:", shlex.join(["soul", "reject", *(item.id for item in group)]), "--reason R")
+        say("To accept", "those not set apart:" if apart else "them:", aimed(shlex.join(["soul", "accept", *together])))
+    say("To reject them all:", aimed(shlex.join(["soul", "reject", *(item.id for item in group)])), "--reason R")
 
 
 def needs_choice(default: str) -> str:
@@ -71,13 +72,13 @@ def show_left_to_choose(items: Sequence[Item], *, err: bool = False) -> None:
         ways = [shlex.join(["soul", "accept", item.id, "--keep", path]) for path in item.choices]
         say(style("Left waiting, since it needs your choice:", "yellow"), item.id, item.title, err=err)
         for way in ways or [f"soul show {item.id}"]:
-            say(style(f"  {way}", dim=True), err=err)
+            say(style(f"  {aimed(way)}", dim=True), err=err)
 
 
 def show_lapsed(number: int) -> None:
     if number:
         left = f"{count(number, 'held note')} left the inbox after {LAPSE_DAYS} days unconfirmed"
-        say(style(f"{left}. `soul review --lapsed` shows what is kept.", dim=True))
+        say(style(aimed(f"{left}. `soul review --lapsed` shows what is kept."), dim=True))
 
 
 def _heading(text: str) -> None:

@@ -3,6 +3,7 @@
 import sys
 import time
 
+from harness.cli.aiming import aimed
 from harness.cli.quick.plain import DIM, paint
 from harness.search.database import MEANWHILE
 from harness.search.embedding import can_search
@@ -37,7 +38,7 @@ def catch_up(soul: Soul) -> None:
         if backlog <= _HOPELESS_BACKLOG:
             backlog -= index.embed(_SECONDS)
     if backlog > SMALL_BACKLOG:
-        _say(f"Going by words: {backlog:,} entries have no vectors yet. `soul reindex` makes them all.")
+        _say(aimed(f"Going by words: {backlog:,} entries have no vectors yet. `soul reindex` makes them all."))
 
 
 def _say(text: str, end: str = "\n") -> None:

@@ -14,6 +14,7 @@ from harness.base.secrets import REDACTED
 from harness.base.text import count, one_line
 from harness.chat.memory_db import MemoryDb, Said
 from harness.cli import output
+from harness.cli.aiming import aimed
 from harness.cli.output import say, style
 from harness.cli.views.item import local_time
 from harness.language.sentences import sentences
@@ -168,4 +169,4 @@ def reset(soul: Soul, name: str, ask: Question | None) -> Facts:
 
 
 def _undo_line(commit: str) -> None:
-    say(style(f"`soul revert {commit[:8]}` undoes it.", dim=True))
+    say(style(aimed(f"`soul revert {commit[:8]}` undoes it."), dim=True))
