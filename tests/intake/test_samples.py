@@ -17,7 +17,8 @@ pytestmark = pytest.mark.skipif(not SAMPLES, reason="Set SOUL_SAMPLES to the fol
 
 
 @pytest.mark.parametrize(
-    ("archive", "pattern", "expected"), [("oas-souls", "agents/*/soul", 7), ("okf-bundles", "bundles/*", 4)]
+    ("archive", "pattern", "expected"),
+    [pytest.param("oas-souls", "agents/*/soul", 7, marks=pytest.mark.slow), ("okf-bundles", "bundles/*", 4)],
 )
 def test_nothing_is_lost_and_all_can_be_recalled_and_added_to(tmp_path, workspace, project, archive, pattern, expected):
     with tarfile.open(Path(SAMPLES) / f"{archive}.tar.gz") as packed:

@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support.script import call
 from tests.support.trials import trial
 
@@ -50,6 +52,7 @@ def script(seen):
     return solution if seen.results else call("read_file", path=solution.arguments["path"])
 
 
+@pytest.mark.slow
 def test_naive_solutions_fail_and_informed_ones_pass(monkeypatch):
     monkeypatch.setenv("PATH", os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]]))
     subprocess.run(["sh", EXAMPLES / "teach.sh"], check=True, capture_output=True)

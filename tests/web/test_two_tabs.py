@@ -26,7 +26,9 @@ def can_undo(page):
     return page.get_by_role("button", name="Undo").count() == 1
 
 
-@pytest.mark.parametrize("kind", ["promote", "proposal", "hold", "doubtful"])
+@pytest.mark.parametrize(
+    "kind", ["promote", "hold", *(pytest.param(each, marks=pytest.mark.slow) for each in ("proposal", "doubtful"))]
+)
 def test_a_stale_edit_leaves_the_rejection_and_keeps_the_words(tabs, site, the_soul, kind):
     make(the_soul, kind)
     before = entry_bytes(the_soul)
