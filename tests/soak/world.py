@@ -114,7 +114,8 @@ def settle(machines):
     for machine in machines:
         machine.run("harvest", "--judge", judge(honest=True))
     for machine in (*machines, machines[0]):
-        assert machine.run("sync", code=None).code in (0, 3)
+        result = machine.run("sync", code=None)
+        assert result.code in (0, 3), result.out + result.err
     # A file that was removed with git is still in the indexes.
     machines[0].run("check", "--fix", code=None)
     for machine in machines:
