@@ -141,13 +141,13 @@ def test_the_old_commits_are_not_merged_back_from_the_remote(pair):
     purge("--home", first.home)
     head = first.head
     first.sync(code=1)
-    assert "--push`" in first.run("sync", "--remote", team.remote, code=1).err
+    assert f"soul purge --home {first.home} --push" in first.run("sync", "--remote", team.remote, code=1).err
     assert first.head == head
     purge("--home", first.home, "--push")
     first.sync()
     git(second.path, "pull", "--no-rebase", "--no-edit", "-s", "ours")
     git(second.path, "push")
-    assert "--push`" in first.run("sync", code=1).err
+    assert f"soul purge --home {first.home} --push" in first.run("sync", code=1).err
 
 
 def test_a_pushed_tag_on_the_old_history_is_named(pair):
