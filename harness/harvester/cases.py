@@ -18,7 +18,7 @@ from harness.formats.interface import parse_entry
 from harness.formats.places import Place
 from harness.harvester.linked import Links
 from harness.harvester.privacy import Borrowed
-from harness.harvester.stage_types import MAX_SHOWN, SCREEN, Judged, Screened
+from harness.harvester.stage_types import MAX_SHOWN, SCREEN, Judged, Screened, shown_text
 from harness.harvester.trust import was_told
 from harness.instance.evidence import Evidence, evidence_for, excerpt
 from harness.instance.instance import Instance
@@ -279,7 +279,7 @@ class Neighbourhood:
             name,
             NeighbourType.ENTRY,
             self._redacted(entry.title),
-            shorten(self._redacted(entry.claim), MAX_SHOWN),
+            shown_text(entry, self._redacted),
             entry.kind,
             served=was_told(item, entry),
             protected=entry.protected,

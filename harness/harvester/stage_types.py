@@ -204,5 +204,5 @@ class Surroundings(Protocol):
     def near_rejections(self, text: str, project: Project | None) -> list[tuple[Rejection, Match]]: ...
 
 
-def shown_text(entry: Entry) -> str:
-    return shorten(redact(entry.claim), MAX_SHOWN)
+def shown_text(entry: Entry, redacted: Callable[[str], str] = redact) -> str:
+    return shorten(redacted(entry.claim), MAX_SHOWN)

@@ -25,8 +25,6 @@ from harness.soul.soul import Soul
 # An agent has worked, whether or not it finished.
 _WORTH_HARVESTING = (RunStatus.DONE, RunStatus.TURN_LIMIT, RunStatus.TOKEN_LIMIT, RunStatus.TRUNCATED, RunStatus.STUCK)
 
-# How the harvest after a run ended, or None where there was none. A failure is not raised: the run's answer stands.
-
 
 class Harvests(NamedTuple):
     """The report of the run's soul, then one for each other soul that a child worked for."""
@@ -38,6 +36,7 @@ class Harvests(NamedTuple):
         return replace(combined(self.reports), soul=self.reports[0].soul)
 
 
+# How the harvest after a run ended, or None where there was none. A failure is not raised: the run's answer stands.
 Harvested = Harvests | SoulError | KeyboardInterrupt | None
 
 

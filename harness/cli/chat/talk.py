@@ -18,7 +18,6 @@ from harness.base.text import count
 from harness.chat.chat import Chat
 from harness.chat.mentions import mentions
 from harness.cli import output
-from harness.cli.aiming import aimed
 from harness.cli.chat.inputs import PipedInput, TerminalInput, is_shell_line
 from harness.cli.chat.markdown_view import MarkdownView
 from harness.cli.chat.slash import COMMANDS, Slash
@@ -236,7 +235,7 @@ def _after_tools(session: Session) -> None:
         session.permissions.unasked.clear()
     if changes := session.sandbox.take_changes():
         names = ", ".join(changes[:5]) + (f" and {len(changes) - 5} more" if len(changes) > 5 else "")
-        advice = aimed("If that was not you or a harvest, check `soul status` and `soul log`.")
+        advice = "If that was not you or a harvest, check `soul status` and `soul log`."
         output.warn(f"While commands ran with no sandbox, these changed: {names}. {advice}")
 
 

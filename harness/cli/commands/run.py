@@ -17,7 +17,6 @@ from harness.base.errors import NotFoundError, SoulError
 from harness.base.files import decode
 from harness.base.project import Project
 from harness.base.text import count
-from harness.cli.aiming import aimed
 from harness.cli.context import Context, command
 from harness.cli.failures import INTERRUPTED
 from harness.cli.options import instance_ids, model_option, number_option
@@ -262,7 +261,7 @@ def _last_lines(
         shown = [f"  {path}" for path in report.soul_changes[:20]]
         more = [f"  and {len(report.soul_changes) - 20} more"] if len(report.soul_changes) > 20 else []
         heading = "The soul or its settings changed while this run's commands had no sandbox to stop them:"
-        advice = aimed("If that was not you or a harvest, check `soul status` and `soul log`, and undo it with git.")
+        advice = "If that was not you or a harvest, check `soul status` and `soul log`, and undo it with git."
         warn("\n".join([heading, *shown, *more, advice]))
     if report.error:
         say(f"error: {report.error}", err=True)

@@ -78,7 +78,7 @@ def _show_trouble(report: SyncReport) -> None:
     for conflict in report.conflicts:
         name = conflict["id"]
         say(style("conflict:", "yellow"), f"{conflict['path']}: {conflict['why']}.", err=True)
-        choices = aimed(f"`soul accept {name}` takes it, `soul reject {name}` does not")
+        choices = f"`soul accept {name}` takes it, `soul reject {name}` does not"
         say(aimed(f"  `soul show {name}` has the version that waits: {choices}."), err=True)
     for branch, reason in report.refused.items():
         say(style("refused:", "red"), f"{report.remote} did not take the push to {branch} ({reason}).", err=True)
